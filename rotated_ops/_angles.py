@@ -1,0 +1,40 @@
+"""Angle arithmetic on float32 and float64 tensors."""
+
+import math
+
+import torch
+from torch import Tensor
+
+QUARTER_TURN = math.pi / 2
+
+
+def reduce_turns(angle: Tensor) -> Tensor:
+    """The same direction within a turn or so of 0. Subtracting many rounded turns would add up their errors."""
+    return torch.where(angle.abs() > 5, torch.atan2(angle.sin(), angle.cos()), angle)
+
+
+def turn_into(angle: Tensor, start: float, period: int, quarters: Tensor | int = 0) -> tuple[Tensor, Tensor]:
+    """Adds `quarters` quarter turns and then whole periods, to land in [start, start + period quarter turns).
+
+    Returns the angle and the number of quarter turns added. An angle that needs none keeps its bits.
+    """
+    end = start + period * QUARTER_TURN
+    angle = reduce_turns(angle)
+    periods = torch.floor(((angle.detach() - start) / QUARTER_TURN + quarters) / period)
+    in_place = (angle >= start) & (angle < end) & (quarters == 0)
+    added = torch.where(in_place, 0, quarters - periods * period)
+    # Taking the angle's own quarter turns out first keeps upright boxes exactly upright.
+    own = torch.where(added == 0, 0, torch.round(angle.detach() / QUARTER_TURN))
+    turned = (angle - own * QUARTER_TURN) + (own + added) * QUARTER_TURN
+    # Rounding can leave the sum a last digit outside. Nudge its value, and leave its gradient alone.
+    bounds = turned.new_full((), start), torch.nextafter(turned.new_full((), end), turned.new_full((), start))
+    return turned.detach().clamp(*bounds) + (turned - turned.detach()), added
+
+
+def long_side_gap(a: Tensor, b: Tensor) -> Tensor:
+    """The angle between the long sides of two boxes, in [0, π/2]. Either side of a square is long."""
+    turn = reduce_turns(a[..., 4]) - reduce_turns(b[..., 4])
+    gap = (turn - torch.round(turn / math.pi) * math.pi).abs()
+    shapes = torch.sign(a[..., 2] - a[..., 3]) * torch.sign(b[..., 2] - b[..., 3])
+    crossed = (shapes < 0) | ((shapes == 0) & (gap > math.pi / 4))
+    return torch.where(crossed, (QUARTER_TURN - gap).abs(), gap)

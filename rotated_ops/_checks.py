@@ -1,0 +1,67 @@
+"""Argument checks. They read shapes, dtypes and options but never values, so none synchronises a GPU."""
+
+import numbers
+import operator
+from collections.abc import Collection
+from typing import Any
+
+import torch
+from torch import Tensor
+
+# The kernels count boxes, cells and each RoI's outputs in 32 bits, with room for padding.
+MAX_COUNT = 2**31 - 2**16
+
+
+def check_shape(name: str, tensor: Tensor, valid: bool, expected: str) -> None:
+    if not valid:
+        raise ValueError(f"{name}: expected shape {expected}, got {tuple(tensor.shape)}")
+
+
+def check_boxes(name: str, boxes: Tensor) -> None:
+    check_shape(name, boxes, boxes.ndim >= 1 and boxes.shape[-1] == 5, "(..., 5)")
+
+
+def check_count(name: str, count: int, what: str) -> None:
+    # A symbolic count is checked when the traced program runs.
+    if isinstance(count, int) and count > MAX_COUNT:
+        raise ValueError(f"{name}: expected at most {MAX_COUNT:,} {what}, got {count:,}")
+
+
+def check_option(name: str, value: Any, options: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in options:
+        raise ValueError(f"{name}: expected one of {', '.join(map(repr, options))}, got {value!r}")
+
+
+def check_same_device(**tensors: Tensor) -> None:
+    (first_name, first), *others = tensors.items()
+    for name, tensor in others:
+        if tensor.device != first.device:
+            raise ValueError(f"{name}: expected the device of {first_name}, {first.device}, got {tensor.device}")
+
+
+def real_number(name: str, value: Any) -> float:
+    if not isinstance(value, (float, int, torch.SymFloat, numbers.Real)):
+        raise TypeError(f"{name}: expected a number, got {type(value).__name__}")
+    return torch.sym_float(value)  # type: ignore[no-any-return]
+
+
+def whole_number(name: str, value: Any, minimum: int) -> int:
+    if not isinstance(value, (int, torch.SymInt)):
+        if not isinstance(value, numbers.Integral):
+            raise TypeError(f"{name}: expected an integer, got {value!r}")
+        value = operator.index(value)
+    if value < minimum:
+        raise ValueError(f"{name}: expected at least {minimum}, got {value}")
+    return value  # type: ignore[no-any-return]
+
+
+def geometry_dtype(**tensors: Tensor) -> torch.dtype:
+    """The dtype that these tensors are computed in."""
+    result = torch.float32
+    for name, tensor in tensors.items():
+        dtype = tensor.dtype
+        if dtype == torch.float64:
+            result = dtype
+        elif dtype.is_complex or dtype == torch.bool:
+            raise TypeError(f"{name}: expected a floating-point or integer dtype, got {dtype}")
+    return result

@@ -1,0 +1,88 @@
+"""Fixed-size features from rotated regions."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from . import _native
+from ._arrays import ArrayLike, refuse_forward_mode, to_tensors
+from ._checks import check_option, check_shape, geometry_dtype, real_number, whole_number
+
+OutputSize = int | Sequence[int]
+
+
+def _dimensions(value: Any) -> int:
+    """Of a tensor, an array, or nested lists, in which `[]` is a list of no boxes."""
+    if isinstance(value, (list, tuple)):
+        return 1 + _dimensions(value[0]) if value else 2
+    return getattr(value, "ndim", 0)
+
+
+def _roi_table(input: Tensor, rois: Any) -> Tensor:
+    """The (K, 6) form of `rois`, on the device of the features."""
+    if not isinstance(input, Tensor):
+        raise TypeError(f"input: expected a tensor, got {type(input).__name__}")
+    check_shape("input", input, input.ndim == 4, "(N, C, H, W)")
+    if not (isinstance(rois, (list, tuple)) and _dimensions(rois) == 3):
+        return to_tensors(input=input, rois=rois)[0][1].detach()  # type: ignore[no-any-return]
+    if len(rois) != input.shape[0]:
+        raise ValueError(f"rois: expected one entry for each of {input.shape[0]} images, got {len(rois)}")
+    tables = []
+    for index, entry in enumerate(rois):
+        name = f"rois[{index}]"
+        (_, boxes), _ = to_tensors(input=input, **{name: entry})
+        check_shape(name, boxes, boxes.ndim == 2 and boxes.shape[1] == 5, "(K, 5)")
+        # Widen first: half precision cannot count images.
+        tables.append(torch.nn.functional.pad(boxes.detach().to(geometry_dtype(rois=boxes)), (1, 0), value=index))
+    return torch.cat(tables)
+
+
+def _bins(output_size: OutputSize) -> list[int]:
+    sizes = output_size if isinstance(output_size, (tuple, list)) else (output_size, output_size)
+    return [whole_number("output_size", size, 1) for size in sizes]
+
+
+def _is_channels_last(input: Tensor) -> bool:
+    return input.stride(1) == 1 and not input.is_contiguous()
+
+
+def rroi_pool(
+    input: Tensor,
+    rois: ArrayLike,
+    output_size: OutputSize,
+    spatial_scale: float = 1.0,
+    *,
+    method: str = "cover",
+) -> Tensor:
+    """The RRPN paper's RRoI pooling: the maximum of each bin of each rotated region.
+
+    The gradient goes to the first maximum of each bin. The RoIs get none.
+
+    Args:
+        input: Features of shape ``(N, C, H, W)``, in float16, bfloat16, float32 or float64.
+        rois: Shape ``(K, 6)`` with the batch index first, or a list of one ``(K_i, 5)`` for each image.
+        output_size: Bins across h and along w, or one number for both.
+        spatial_scale: Cells for each unit of the RoIs: 1/16 for a map of stride 16.
+        method: ``"cover"`` takes every cell whose centre lies in the bin or, if the map has none, the cell under the
+            bin's centre. ``"paper"`` is Algorithm 2 as printed, which never goes below 0 and skips small bins.
+
+    Returns:
+        Shape ``(K, C, *output_size)``, in the dtype and memory format of ``input``. A bin with no cell on the map
+        is 0, and so is a RoI with a side ≤ 0. A RoI that is not finite, or has a side over 2²⁰ cells, is NaN.
+
+    Raises:
+        IndexError: On the CPU, for a batch index that names no image. On CUDA that RoI pools to NaN.
+
+    >>> features = torch.arange(16.0).reshape(1, 1, 4, 4)
+    >>> rroi_pool(features, torch.tensor([[0, 2, 2, 4, 4, torch.pi / 2]]), 2)
+    tensor([[[[ 7., 15.],
+              [ 5., 13.]]]])
+    """
+    check_option("method", method, _native.METHODS)
+    table = _roi_table(input, rois)
+    refuse_forward_mode(input)
+    options = _bins(output_size), real_number("spatial_scale", spatial_scale), method, _is_channels_last(input)
+    pooled: Tensor = _native.rroi_pool(input, table, *options, input.requires_grad and torch.is_grad_enabled())[0]
+    return pooled

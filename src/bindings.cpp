@@ -1,0 +1,51 @@
+// Exposes kernels.h to Python. It is compiled once for each backend, under the name RO_MODULE.
+#include <pybind11/pybind11.h>
+
+#include <tuple>
+#include <type_traits>
+
+#include "kernels.h"
+
+namespace py = pybind11;
+using namespace rotated_ops;
+
+namespace {
+
+// How an argument travels: pointers and enums as integers, structs as tuples.
+template <class T> struct Wire {
+  using Type = std::conditional_t<std::is_pointer_v<T>, uintptr_t, std::conditional_t<std::is_enum_v<T>, int, T>>;
+  static T unpack(Type value) { return (T)value; }
+};
+
+template <class T, class... Fields> struct TupleWire {
+  using Type = std::tuple<typename Wire<Fields>::Type...>;
+  static T unpack(const Type& values) {
+    return std::apply([](auto... value) { return T{Wire<Fields>::unpack(value)...}; }, values);
+  }
+};
+
+using Size = int64_t;
+template <> struct Wire<Queue> : TupleWire<Queue, int, int, uintptr_t> {};
+template <> struct Wire<SuppressionRule> : TupleWire<SuppressionRule, Mode, double, double> {};
+template <> struct Wire<Strides> : TupleWire<Strides, Size, Size, Size> {};
+template <> struct Wire<PoolShape> : TupleWire<PoolShape, Size, Size, Size, Size, Size, Size, Size> {};
+
+template <class Result, class... Args> void expose(py::module_& module, const char* name, Result (*kernel)(Args...)) {
+  module.def(
+      name, [kernel](typename Wire<Args>::Type... args) { return kernel(Wire<Args>::unpack(args)...); },
+      py::call_guard<py::gil_scoped_release>());
+}
+
+}  // namespace
+
+PYBIND11_MODULE(RO_MODULE, module) {
+  module.attr("compiler") = RO_COMPILER;
+  module.attr("target") = RO_TARGET;
+  expose(module, "box_iou", box_iou);
+  expose(module, "nms_workspace_bytes", nms_workspace_bytes);
+  expose(module, "nms", nms);
+  expose(module, "min_area_box_workspace_bytes", min_area_box_workspace_bytes);
+  expose(module, "min_area_box", min_area_box);
+  expose(module, "rroi_pool", rroi_pool);
+  expose(module, "rroi_pool_backward", rroi_pool_backward);
+}

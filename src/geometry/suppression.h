@@ -1,0 +1,71 @@
+// When one box suppresses another, and how far away that can happen.
+#pragma once
+
+#include "geometry/overlap.h"
+#include "kernels.h"
+
+namespace rotated_ops {
+
+template <class T> struct Rule {
+  Mode mode;
+  bool by_angle;
+  T threshold;
+  Direction<T> max_turn;
+  // If two boxes have IoU > t, each one's centre lies in the other scaled by 1/t - 1. (Mirror the
+  // intersection in the one centre: what lands outside the other box adds to the union.)
+  T reach;
+
+  explicit Rule(const SuppressionRule& rule)
+      : mode(rule.mode),
+        by_angle(rule.max_angle <= kQuarterTurn),
+        threshold(T(rule.threshold)),
+        max_turn{T(cos(rule.max_angle)), T(sin(rule.max_angle))} {
+    const double surely_above = rule.threshold - 1e-3;  // ten times the IoU's rounding error
+    reach = mode == Mode::iou && surely_above > 0 ? T(1 / surely_above - 1) : kInfinity<T>;
+  }
+};
+
+// The turn between two boxes' long sides, in [0, pi/2]. Either side of a square is long.
+template <class V> RO_INLINE Direction<V> long_side_turn(const Box<V>& a, const Box<V>& b) {
+  const Direction<V> turn = relative_direction(a, b);
+  const V c = magnitude(turn.c), s = magnitude(turn.s);
+  const auto square = (a.w == a.h) | (b.w == b.h);
+  const auto crossed = ((a.w < a.h) & (b.w > b.h)) | ((a.w > a.h) & (b.w < b.h)) | (square & (c < s));
+  return {select(crossed, s, c), select(crossed, c, s)};
+}
+
+template <class V> RO_INLINE auto suppresses(const Rule<Scalar<V>>& rule, const Box<V>& better, const Box<V>& worse) {
+  auto result = overlap(worse, better, rule.mode) > V(rule.threshold);
+  if (rule.by_angle) {
+    const Direction<V> turn = long_side_turn(worse, better);
+    result = result & (turn.s * V(rule.max_turn.c) < turn.c * V(rule.max_turn.s));
+  }
+  return result;
+}
+
+// The region that holds the centre of every box that can suppress, or be suppressed by, one box.
+template <class V> struct Reach {
+  V x, y, c, s, half_w, half_h;
+
+  RO_INLINE Reach(const Box<V>& box, V factor) : x(box.x), y(box.y), c(box.c), s(box.s) {
+    const V room = rounding_room(box) * (factor + V(1));
+    half_w = mad(box.w, factor * V(0.5), room), half_h = mad(box.h, factor * V(0.5), room);
+  }
+
+  RO_INLINE auto may_hold(V px, V py) const {
+    const V dx = px - x, dy = py - y;
+    return !(magnitude(dx * c + dy * s) > half_w) & !(magnitude(dy * c - dx * s) > half_h);
+  }
+
+  // For any of the centres within these bounds.
+  RO_INLINE auto may_hold(const Bounds<V>& centres) const {
+    const V x0 = centres.left - x, x1 = centres.right - x, y0 = centres.top - y, y1 = centres.bottom - y;
+    const auto within = [&](V along_x, V along_y, V half) {
+      const V a0 = x0 * along_x, a1 = x1 * along_x, b0 = y0 * along_y, b1 = y1 * along_y;
+      return !(lo(a0, a1) + lo(b0, b1) > half) & !(hi(a0, a1) + hi(b0, b1) < -half);
+    };
+    return within(c, s, half_w) & within(-s, c, half_h);
+  }
+};
+
+}  // namespace rotated_ops

@@ -1,0 +1,131 @@
+// The search tree of NMS: boxes packed in the order of their places, under nodes of bounds.
+//
+// A Team is the lanes that work on one leaf or node together: a SIMD register on the CPU, a warp on
+// CUDA. Its width is the tree's fan-out. See cpu/nms.cpp and cuda/nms.cu for its members.
+#pragma once
+
+#include "geometry/box.h"
+#include "suppression/keys.h"
+#include "workspace.h"
+
+namespace rotated_ops {
+
+template <class Team> struct Tree {
+  using T = typename Team::Real;
+  using I = Int<T>;
+  static constexpr int kWidth = 1 << Team::kLog2Width;
+  static constexpr int kMaxLevels = 31 / Team::kLog2Width + 2;
+
+  // A rank is a box's place in the order of scores. A label is stored scattered, in two halves.
+  struct Leaf {
+    Box<T[kWidth]> box;
+    I rank[kWidth], label_high[kWidth], label_low[kWidth];
+  };
+
+  // What lies under each child.
+  struct Node {
+    Bounds<T[kWidth]> bounds, centres;
+    I best_rank[kWidth], min_label[kWidth], max_label[kWidth];
+  };
+
+  int32_t count;
+  // Level 0 holds the leaves, and level `top` one node. Items are numbered through all levels.
+  int top = 0;
+  int32_t first_item[kMaxLevels + 1] = {0};
+  Leaf* leaves;
+  Node* nodes;
+  // For each item, a bit for each child that still has a box which is neither kept nor suppressed.
+  uint32_t* undecided;
+  // For each box, the position of a worse box that waits for its outcome, or -1.
+  int32_t* waiting;
+  // A bit for each rank.
+  uint32_t* kept;
+
+  Tree(int64_t boxes, Workspace& workspace) : count(int32_t(boxes)) {
+    int64_t items = ceil_div(boxes, kWidth);
+    first_item[1] = int32_t(items);
+    do {
+      items = ceil_div(items, kWidth);
+      ++top;
+      first_item[top + 1] = int32_t(first_item[top] + items);
+    } while (items > 1);
+    leaves = workspace.take<Leaf>(first_item[1]);
+    nodes = workspace.take<Node>(first_item[top + 1] - first_item[1]);
+    undecided = workspace.take<uint32_t>(first_item[top + 1]);
+    waiting = workspace.take<int32_t>(int64_t(first_item[1]) * kWidth);
+    kept = workspace.take<uint32_t>(ceil_div(boxes, 32));
+  }
+
+  RO_INLINE int32_t items_at(int level) const { return first_item[level + 1] - first_item[level]; }
+  RO_INLINE Node& node(int level, int32_t index) const { return nodes[first_item[level] - first_item[1] + index]; }
+  RO_INLINE uint32_t* undecided_under(int level, int32_t index) const { return undecided + first_item[level] + index; }
+  RO_INLINE int32_t rank_at(int32_t position) const {
+    return int32_t(leaves[position >> Team::kLog2Width].rank[position & (kWidth - 1)]);
+  }
+
+  // `by_place` lists the boxes' indices in the order of their positions in the tree.
+  RO_TEAM void build_leaf(int32_t index, const Keyed* by_place, const T* boxes, const int64_t* labels,
+                          const int32_t* rank_of) const {
+    // Lanes past the end repeat the last box, and are never undecided.
+    const int64_t first = int64_t(index) * kWidth;
+    const auto source = [&](int lane) { return int64_t(by_place[lo<int64_t>(first + lane, count - 1)].index); };
+    auto box = make_box([&](int k) { return Team::generate([&](int lane) { return boxes[5 * source(lane) + k]; }); });
+    using V = decltype(box.x);
+    // A box that is not finite takes part as an empty one.
+    const auto solid = is_solid(box);
+    box = {select(solid, box.x, V(kInfinity<T>)),
+           select(solid, box.y, V(0)),
+           select(solid, box.w, V(1)),
+           select(solid, box.h, V(1)),
+           select(solid, box.c, V(1)),
+           select(solid, box.s, V(0))};
+    const auto label_half = [&](int shift) {
+      if (!labels) return Like<V, I>(0);
+      return Team::generate([&](int lane) { return I(int32_t(scatter_label(labels[source(lane)]) >> shift)); });
+    };
+    const auto rank = Team::generate([&](int lane) { return I(rank_of[source(lane)]); });
+    const auto label_high = label_half(32);
+
+    Leaf& leaf = leaves[index];
+    zip_fields(leaf.box, box, [](T* lanes, V value) { Team::store(lanes, value); });
+    Team::store(leaf.rank, rank);
+    Team::store(leaf.label_high, label_high);
+    Team::store(leaf.label_low, label_half(0));
+    Team::store(waiting + first, Like<V, int32_t>(-1));
+    publish(0, index, count, bounds_of(box), Bounds<V>{box.x, box.x, box.y, box.y}, rank, label_high, label_high);
+  }
+
+  // Call it once all items of the level below are built.
+  RO_TEAM void build_node(int level, int32_t index) const {
+    const Node& self = node(level, index);
+    const auto load = [](const auto* lanes) { return Team::load(lanes); };
+    publish(level, index, items_at(level - 1), map_fields(self.bounds, load), map_fields(self.centres, load),
+            load(self.best_rank), load(self.min_label), load(self.max_label));
+  }
+
+ private:
+  // Marks an item's children undecided, and sums them up in its lane of its parent.
+  template <class V, class Ints> RO_TEAM void publish(int level, int32_t index, int32_t items_below,
+                                                      const Bounds<V>& bounds, const Bounds<V>& centres, Ints rank,
+                                                      Ints min_label, Ints max_label) const {
+    Team::write(undecided_under(level, index), first_bits(lo<int64_t>(items_below - int64_t(index) * kWidth, kWidth)));
+    if (level == top) return;
+    Node& parent = node(level + 1, index >> Team::kLog2Width);
+    // The last item also fills the lanes after its own.
+    const int lane = index & (kWidth - 1), end = index == items_at(level) - 1 ? kWidth : lane + 1;
+    const auto put = [&](auto* lanes, auto value) {
+      for (int i = lane; i < end; ++i) Team::write(lanes + i, value);
+    };
+    const auto put_bounds = [&](Bounds<T[kWidth]>& to, const Bounds<V>& from) {
+      put(to.left, Team::lowest(from.left)), put(to.right, Team::highest(from.right));
+      put(to.top, Team::lowest(from.top)), put(to.bottom, Team::highest(from.bottom));
+    };
+    put_bounds(parent.bounds, bounds);
+    put_bounds(parent.centres, centres);
+    put(parent.best_rank, Team::lowest(rank));
+    put(parent.min_label, Team::lowest(min_label));
+    put(parent.max_label, Team::highest(max_label));
+  }
+};
+
+}  // namespace rotated_ops

@@ -1,0 +1,141 @@
+"""Slow, plain versions of the ops. They share no code with the product."""
+
+import math
+from fractions import Fraction
+from functools import cmp_to_key
+from itertools import product
+
+import numpy as np
+import shapely
+import torch
+
+
+def corners(box, origin=(0.0, 0.0), number=float):
+    x, y, w, h = map(number, box[:4])
+    c, s = number(math.cos(box[4])), number(math.sin(box[4]))
+    x, y = x - number(origin[0]), y - number(origin[1])
+    halves = [(-w / 2, -h / 2), (w / 2, -h / 2), (w / 2, h / 2), (-w / 2, h / 2)]
+    return [(x + u * c - v * s, y + u * s + v * c) for u, v in halves]
+
+
+def ratio(shared, area_a, area_b, mode):
+    return shared / {"iou": area_a + area_b - shared, "iof": area_a, "ios": min(area_a, area_b)}[mode]
+
+
+def shapely_iou(a, b, mode="iou"):
+    first, second = (shapely.Polygon(corners(box, origin=a)) for box in (a, b))
+    # Without a grid, shapely finds no overlap for some pairs that share an edge.
+    shared = shapely.intersection(first, second, grid_size=1e-9 * min(*a[2:4], *b[2:4])).area
+    return ratio(shared, a[2] * a[3], b[2] * b[3], mode)
+
+
+def _cross(origin, p, q):
+    return (p[0] - origin[0]) * (q[1] - origin[1]) - (p[1] - origin[1]) * (q[0] - origin[0])
+
+
+def _edges(polygon):
+    return zip(polygon, polygon[1:] + polygon[:1], strict=True)
+
+
+def _triangulated_area(polygon):
+    return abs(sum(_cross(polygon[0], p, q) for p, q in _edges(polygon))) / 2
+
+
+def algorithm_1(a, b, mode="iou"):
+    """The RRPN paper's IoU. In fractions, its in-or-out decisions are exact."""
+    first, second = (corners(box, origin=a, number=Fraction) for box in (a, b))
+    points = set()
+    for (p, q), (r, s) in product(_edges(first), _edges(second)):  # line 5: where edges cross
+        side_p, side_q = _cross(r, s, p), _cross(r, s, q)
+        if side_p * side_q < 0 and _cross(p, q, r) * _cross(p, q, s) < 0:
+            t = side_p / (side_p - side_q)
+            points.add((p[0] + t * (q[0] - p[0]), p[1] + t * (q[1] - p[1])))
+    for inner, outer in ((first, second), (second, first)):  # lines 6 and 7: vertices inside
+        points.update(v for v in inner if all(_cross(p, q, v) >= 0 for p, q in _edges(outer)))
+    if len(points) < 3:
+        return 0.0
+    start = min(points)  # line 8: sort by direction, as seen from the leftmost point
+    polygon = [start, *sorted(points - {start}, key=cmp_to_key(lambda p, q: _cross(start, q, p)))]
+    areas = map(_triangulated_area, (polygon, first, second))  # line 9
+    return float(ratio(*areas, mode))  # line 10
+
+
+def greedy(scores, suppresses):
+    """`suppresses[i][j]` says whether box i, if kept, suppresses box j."""
+    scores = np.asarray(scores, dtype=float)
+    gone, keep = np.zeros(len(scores), dtype=bool), []
+    for index in np.argsort(-scores, kind="stable"):
+        if not gone[index]:
+            keep.append(int(index))
+            gone |= np.asarray(suppresses[index])
+    return keep
+
+
+def shapely_nms(boxes, scores, threshold, labels):
+    polygons = np.array([shapely.Polygon(corners(box)) for box in boxes])
+    tree, gone, keep = shapely.STRtree(polygons), np.zeros(len(boxes), dtype=bool), []
+    for index in np.argsort(-scores, kind="stable"):
+        if not gone[index]:
+            keep.append(int(index))
+            near = tree.query(polygons[index])
+            for other in near[(labels[near] == labels[index]) & ~gone[near] & (near != index)]:
+                solid = min(*boxes[index][2:4], *boxes[other][2:4]) > 0
+                gone[other] = solid and shapely_iou(boxes[index], boxes[other]) > threshold
+    return keep
+
+
+def long_side_gap(a, b):
+    def directions(box):
+        return [box[4]] * (box[2] >= box[3]) + [box[4] + math.pi / 2] * (box[3] >= box[2])
+
+    return min(abs(math.remainder(p - q, math.pi)) for p in directions(a) for q in directions(b))
+
+
+def algorithm_2(features, proposal, pooled_size, spatial_scale):
+    """The RRPN paper's RRoI pooling of one (H, W) map, for a proposal (x, y, h, w, theta)."""
+    x, y, h, w, theta = proposal
+    cos, sin = math.cos(theta), math.sin(theta)
+    grid_w, grid_h = w / pooled_size[1], h / pooled_size[0]
+    out = []
+    for i, j in product(range(pooled_size[0]), range(pooled_size[1])):
+        left, top = x - w / 2 + j * grid_w, y - h / 2 + i * grid_h
+        left_rotated = (left - x) * cos + (top - y) * sin + x
+        top_rotated = (top - y) * cos - (left - x) * sin + y
+        value = features.new_zeros(())
+        rows, columns = math.floor(grid_h * spatial_scale - 1), math.floor(grid_w * spatial_scale - 1)
+        for k, m in product(range(rows + 1), range(columns + 1)):
+            px = math.floor(left_rotated * spatial_scale + m * cos + k * sin + 1 / 2)
+            py = math.floor(top_rotated * spatial_scale - m * sin + k * cos + 1 / 2)
+            if 0 <= py < features.shape[0] and 0 <= px < features.shape[1] and features[py, px] > value:
+                value = features[py, px]
+        out.append(value)
+    return torch.stack(out).reshape(pooled_size)
+
+
+def cover_pool(features, box, pooled_size, spatial_scale):
+    """The "cover" method on one (C, H, W) map: every cell is tested against every bin."""
+    x, y, w, h = (value * spatial_scale for value in box[:4])
+    cos, sin = math.cos(box[4]), math.sin(box[4])
+    height, width = features.shape[1:]
+    dy, dx = np.mgrid[:height, :width] + 0.5 - np.array([y, x])[:, None, None]
+    column = np.floor((dx * cos + dy * sin + w / 2) / w * pooled_size[1])
+    row = np.floor((dy * cos - dx * sin + h / 2) / h * pooled_size[0])
+    out = []
+    for i, j in product(range(pooled_size[0]), range(pooled_size[1])):
+        cells = np.flatnonzero((row == i) & (column == j)).tolist()
+        u, v = ((j + 0.5) / pooled_size[1] - 0.5) * w, ((i + 0.5) / pooled_size[0] - 0.5) * h
+        px, py = math.floor(x + u * cos - v * sin), math.floor(y + u * sin + v * cos)
+        if not cells and 0 <= px < width and 0 <= py < height:
+            cells = [py * width + px]
+        out.append(features.flatten(1)[:, cells].max(dim=1).values if cells else features.new_zeros(len(features)))
+    return torch.stack(out, dim=1).reshape(-1, *pooled_size)
+
+
+def rroi_pool(input, rois, pooled_size, spatial_scale=1.0, method="cover"):
+    def pool(image, x, y, w, h, angle):
+        if method == "cover":
+            return cover_pool(input[int(image)], (x, y, w, h, angle), pooled_size, spatial_scale)
+        proposal = (x, y, h, w, -angle)
+        return torch.stack([algorithm_2(plane, proposal, pooled_size, spatial_scale) for plane in input[int(image)]])
+
+    return torch.stack([pool(*roi) for roi in rois.tolist()])

@@ -1,0 +1,253 @@
+"""What every op promises. A new op adds a row to CALLS."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pytest
+import torch
+from samples import clustered_boxes, random_boxes, random_rois
+from torch.utils._python_dispatch import TorchDispatchMode
+
+import rotated_ops as ops
+
+
+@dataclass
+class Call:
+    function: object
+    make_inputs: object  # from a number of boxes
+    differentiable: bool = False  # in the first input
+    pools: bool = False
+    fixed_size: bool = True
+
+    def inputs(self, device, count=12):
+        return [tensor.to(device) for tensor in self.make_inputs(count)]
+
+
+def one_set(count):
+    return [random_boxes(count)]
+
+
+def two_sets(count):
+    return [random_boxes(count, field=40), random_boxes(count + 3, field=40)]
+
+
+def detections(count):
+    return [clustered_boxes(count, count // 6 + 1), torch.rand(count)]
+
+
+def features_and_rois(count):
+    return [torch.randn(2, 20, 14, 16), random_rois(count)]
+
+
+CALLS = {
+    "box_iou": Call(ops.box_iou, two_sets),
+    "box_iou aligned": Call(partial(ops.box_iou, mode="ios", aligned=True), lambda n: random_boxes(2, n, field=30)),
+    "box_iou batched": Call(ops.box_iou, lambda n: [random_boxes(2, n), random_boxes(4)]),
+    "nms": Call(lambda b, s: ops.nms(b, s, 0.5), detections, fixed_size=False),
+    "nms labelled": Call(
+        lambda b, s, labels: ops.nms(b, s, 0.5, labels=labels, max_output=9),
+        lambda n: [*detections(n), torch.randint(2, (n,)).float()],
+        fixed_size=False,
+    ),
+    "skew_nms": Call(ops.skew_nms, detections, fixed_size=False),
+    "skew_nms with gt": Call(
+        lambda b, s, gt: ops.skew_nms(b, s, gt=gt), lambda n: [*detections(n), random_boxes(3)], fixed_size=False
+    ),
+    "rroi_pool": Call(lambda x, r: ops.rroi_pool(x, r, (2, 3), 0.9), features_and_rois, True, True),
+    "RRoIPool channels-last": Call(
+        lambda x, r, pool=ops.nn.RRoIPool(2, method="paper"): pool(
+            x.to(memory_format=torch.channels_last), [r[:, 1:]] * 2
+        ),  # noqa: B008
+        features_and_rois,
+        True,
+        True,
+    ),
+    "min_area_box": Call(ops.min_area_box, lambda n: [torch.randn(n, 6, 2) * 9]),
+    "to_corners": Call(ops.to_corners, one_set, True),
+    "convert": Call(partial(ops.convert, src="opencv", dst="rrpn"), one_set, True),
+    "canonicalize": Call(partial(ops.canonicalize, form="oc"), one_set, True),
+}
+
+
+def each_call(condition=lambda call: True):
+    return pytest.mark.parametrize("call", [pytest.param(c, id=name) for name, c in CALLS.items() if condition(c)])
+
+
+def run(function, inputs, differentiable):
+    """The result and, if asked, the gradient of the first input."""
+    if not differentiable:
+        return [function(*inputs)]
+    first = inputs[0].detach().requires_grad_()
+    result = function(first, *inputs[1:])
+    weights = torch.arange(result.numel(), device=result.device).reshape(result.shape) % 5
+    return [result, *torch.autograd.grad(result, first, weights.to(result.dtype))]
+
+
+def assert_equal(actual, expected):
+    torch.testing.assert_close(actual, expected, rtol=0, atol=0)
+
+
+@each_call()
+def test_strides_do_not_matter_and_inputs_are_not_modified(backend, call):
+    inputs = call.inputs(backend.device)
+    spread = [torch.stack([tensor + 1, tensor], dim=-1)[..., 1] for tensor in inputs]
+    assert_equal(run(call.function, spread, call.differentiable), run(call.function, inputs, call.differentiable))
+    assert_equal(spread, inputs)
+
+
+@each_call()
+def test_no_boxes(backend, call):
+    result, *gradients = run(call.function, call.inputs(backend.device, 0), call.differentiable)
+    usual = call.function(*call.inputs(backend.device))
+    assert (result.numel(), result.ndim, result.dtype, result.device) == (0, usual.ndim, usual.dtype, usual.device)
+    assert not any(gradient.any() for gradient in gradients)
+
+
+@each_call(lambda call: not call.pools)
+@pytest.mark.parametrize("narrow", [torch.float16, torch.bfloat16, torch.int16, torch.int64], ids=str)
+def test_narrow_dtypes_are_computed_in_float32(device, call, narrow):
+    inputs = [tensor.to(narrow) for tensor in call.inputs(device)]
+    assert_equal(call.function(*inputs), call.function(*(tensor.float() for tensor in inputs)))
+
+
+@each_call(lambda call: not call.pools)
+def test_float64_promotes(device, call):
+    first, *others = call.inputs(device)
+    result = call.function(first.double(), *others)
+    assert result.dtype in (torch.float64, torch.int64)
+    assert_equal(result, call.function(first.double(), *(tensor.double() for tensor in others)))
+
+
+def _read_only(array):
+    array.flags.writeable = False
+    return array
+
+
+@each_call(lambda call: not call.pools)
+@pytest.mark.parametrize(
+    "form",
+    [
+        np.asarray,
+        _read_only,
+        np.asfortranarray,
+        np.ndarray.tolist,
+        lambda a: a[::-1].copy()[::-1],
+        lambda a: a.astype(">f8"),
+    ],
+    ids=["plain", "read-only", "fortran", "list", "reversed", "big-endian"],
+)
+@pytest.mark.parametrize("count", [1, 12])
+@pytest.mark.filterwarnings("error")
+def test_arrays_in_arrays_out(call, form, count):
+    inputs = [tensor.double() for tensor in call.inputs("cpu", count)]
+    result = call.function(*(form(tensor.numpy()) for tensor in inputs))
+    assert isinstance(result, np.ndarray)
+    assert_equal(torch.from_numpy(result), call.function(*inputs))
+
+
+@each_call()
+def test_an_array_joins_a_tensor(device, call):
+    first, *others = call.inputs(device)
+    assert_equal(call.function(first, *(tensor.cpu().numpy() for tensor in others)), call.function(first, *others))
+
+
+@each_call()
+def test_the_thread_count_does_not_matter(call, set_threads):
+    inputs = call.inputs("cpu", 1500)
+    set_threads(1)
+    expected = run(call.function, inputs, call.differentiable)
+    set_threads(3)
+    assert_equal(run(call.function, inputs, call.differentiable), expected)
+
+
+@each_call()
+def test_calls_from_several_threads(device, call):
+    inputs = call.inputs(device, 300)
+    with ThreadPoolExecutor(4) as pool:
+        assert_equal(list(pool.map(lambda _: call.function(*inputs), range(8))), [call.function(*inputs)] * 8)
+
+
+@each_call()
+def test_autocast_changes_nothing(device, call):
+    inputs = call.inputs(device)
+    with torch.autocast(device):
+        result = call.function(*inputs)
+    assert_equal(result, call.function(*inputs))
+
+
+@each_call()
+def test_opcheck(device, call):
+    seen = []
+
+    class Recorder(TorchDispatchMode):
+        def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+            if op.namespace == "rotated_ops":
+                seen.append((op, args))
+            return op(*args, **(kwargs or {}))
+
+    with Recorder():
+        run(call.function, call.inputs(device), call.differentiable)
+    for op, args in seen:
+        leaves = [arg.detach().requires_grad_(arg.requires_grad) if torch.is_tensor(arg) else arg for arg in args]
+        assert set(torch.library.opcheck(op, leaves).values()) == {"SUCCESS"}
+
+
+@each_call()
+def test_compiles_whole_with_dynamic_shapes(device, call):
+    torch.compiler.reset()
+    # One op goes through code generation, which may change layouts. For the others tracing is the test.
+    compiler = "inductor" if call is CALLS["RRoIPool channels-last"] else "aot_eager"
+    compiled = torch.compile(lambda *inputs: call.function(*inputs), fullgraph=True, dynamic=True, backend=compiler)
+    for count in (12, 31):
+        inputs = call.inputs(device, count)
+        assert_equal(run(compiled, inputs, call.differentiable), run(call.function, inputs, call.differentiable))
+
+
+@each_call()
+def test_exports(device, call):
+    class Model(torch.nn.Module):
+        def forward(self, inputs):
+            return call.function(*inputs)
+
+    example = call.inputs(device)
+    shapes = [[{dim: torch.export.Dim.AUTO for dim in range(tensor.ndim)} for tensor in example]]
+    exported = torch.export.export(Model(), (example,), dynamic_shapes=shapes).module()
+    inputs = call.inputs(device, 31)
+    results = run(lambda *tensors: exported(list(tensors)), inputs, call.differentiable)
+    assert_equal(results, run(call.function, inputs, call.differentiable))
+
+
+@each_call(lambda call: call.fixed_size)
+def test_shapes_on_the_meta_device(call):
+    result, expected = call.function(*call.inputs("meta")), call.function(*call.inputs("cpu"))
+    assert (result.shape, result.stride(), result.dtype) == (expected.shape, expected.stride(), expected.dtype)
+
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+
+
+@needs_gpu
+@each_call()
+def test_a_side_stream(call):
+    inputs = call.inputs("cuda", 300)
+    expected = call.function(*inputs)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda._sleep(10_000_000)  # a kernel on the wrong stream would run before its inputs exist
+        result = call.function(*(tensor.clone() for tensor in inputs)).cpu()
+    assert_equal(result, expected.cpu())
+
+
+@needs_gpu
+@each_call(lambda call: call.fixed_size)
+def test_cuda_graph_capture(call):
+    inputs, graph = call.inputs("cuda"), torch.cuda.CUDAGraph()
+    call.function(*inputs)
+    with torch.cuda.graph(graph):
+        result = call.function(*inputs)
+    for tensor, fresh in zip(inputs, call.inputs("cuda"), strict=True):
+        tensor.copy_(fresh)
+    graph.replay()
+    assert_equal(result, call.function(*inputs))

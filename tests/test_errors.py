@@ -1,0 +1,110 @@
+"""Bad arguments, and features of torch that are not promised, raise."""
+
+import math
+import re
+
+import numpy as np
+import pytest
+import torch
+from samples import random_boxes, random_rois
+
+import rotated_ops as ops
+
+BOXES, SCORES, FEATURES, ROIS = random_boxes(3), torch.rand(3), torch.rand(2, 1, 8, 8), random_rois(3, field=8)
+ARGMAX = torch.zeros(3, 1, 2, 2, dtype=torch.int32)
+native = torch.ops.rotated_ops
+
+VALUE_ERRORS = {
+    "a: expected shape (..., N, 5), got (3, 4)": lambda: ops.box_iou(BOXES[:, :4], BOXES),
+    "b: expected shape (..., N, 5), got (5,)": lambda: ops.box_iou(BOXES, BOXES[0]),
+    "b: expected leading sizes that broadcast with (3,) of a, got (2,)": lambda: ops.box_iou(
+        BOXES, BOXES[:2], aligned=True
+    ),
+    "mode: expected one of 'iou', 'iof', 'ios', got 'giou'": lambda: ops.box_iou(BOXES, BOXES, mode="giou"),
+    "b: expected the device of a, cpu, got meta": lambda: ops.box_iou(BOXES, BOXES.to("meta")),
+    "a: expected a tensor, an array or evenly nested lists": lambda: ops.box_iou([[1, 2], [3]], BOXES),
+    "boxes: expected shape (N, 5), got (1, 3, 5)": lambda: ops.nms(BOXES[None], SCORES, 0.5),
+    "scores: expected shape (3,), got (2,)": lambda: ops.nms(BOXES, SCORES[:2], 0.5),
+    "labels: expected shape (3,), got (3, 1)": lambda: ops.nms(BOXES, SCORES, 0.5, labels=SCORES[:, None]),
+    "iou_threshold: expected a number in [0, 1], got 50": lambda: ops.nms(BOXES, SCORES, 50),
+    "iou_threshold: expected a number in [0, 1], got nan": lambda: ops.nms(BOXES, SCORES, math.nan),
+    "max_output: expected at least 0, got -1": lambda: ops.nms(BOXES, SCORES, 0.5, max_output=-1),
+    "boxes: expected at most": lambda: ops.nms(BOXES[0].expand(2**31, 5), SCORES[0].expand(2**31), 0.5),
+    "low_iou: expected a number in (0, 1], got 0": lambda: ops.skew_nms(BOXES, SCORES, low_iou=0),
+    "max_angle: expected at least 0, got -1": lambda: ops.skew_nms(BOXES, SCORES, max_angle=-1),
+    "gt: expected shape (G, 5), got (5,)": lambda: ops.skew_nms(BOXES, SCORES, gt=BOXES[0]),
+    "input: expected shape (N, C, H, W), got (1, 8, 8)": lambda: ops.rroi_pool(FEATURES[0], ROIS, 2),
+    "rois: expected shape (K, 6), batch index first, got (3, 5)": lambda: ops.rroi_pool(FEATURES, BOXES, 2),
+    "rois: expected one entry for each of 2 images, got 1": lambda: ops.rroi_pool(FEATURES, [BOXES], 2),
+    "rois[1]: expected shape (K, 5), got (3, 6)": lambda: ops.rroi_pool(FEATURES, [BOXES, ROIS], 2),
+    "output_size: expected at least 1, got 0": lambda: ops.rroi_pool(FEATURES, ROIS, (2, 0)),
+    "output_size: expected a positive (height, width), got (2, 2, 2)": lambda: ops.rroi_pool(FEATURES, ROIS, (2, 2, 2)),
+    "output_size: expected at most": lambda: ops.rroi_pool(FEATURES, ROIS, 2**16),
+    "spatial_scale: expected a positive, finite number, got 0": lambda: ops.rroi_pool(FEATURES, ROIS, 2, 0),
+    "method: expected one of 'cover', 'paper', got None": lambda: ops.rroi_pool(FEATURES, ROIS, 2, method=None),
+    "points: expected shape (..., P, 2) with P >= 1, got (3, 5)": lambda: ops.min_area_box(BOXES),
+    "boxes: expected shape (..., 5), got (3, 6)": lambda: ops.to_corners(ROIS),
+    "dst: expected one of 'xywha'": lambda: ops.convert(BOXES, "xywha", "yolo"),
+    "form: expected one of 'le90'": lambda: ops.canonicalize(BOXES, "le45"),
+    "scores: expected shape (3,), got (3, 5)": lambda: native.nms(BOXES, BOXES, None, 0.5, "iou", None, 4, False),
+    "grad: expected shape": lambda: native.rroi_pool_backward(ARGMAX.float(), ARGMAX, ROIS[:2], FEATURES.shape, False),
+    "argmax: expected shape": lambda: native.rroi_pool_backward(
+        ARGMAX.float(), ARGMAX.byte(), ROIS, FEATURES.shape, False
+    ),
+}
+TYPE_ERRORS = {
+    "b: expected a floating-point or integer dtype, got torch.bool": lambda: ops.box_iou(BOXES, BOXES > 0),
+    "boxes: expected a floating-point or integer dtype, got torch.complex64": lambda: ops.to_corners(BOXES + 1j),
+    "a: expected numbers, got NoneType": lambda: ops.box_iou(None, BOXES),
+    "labels: expected numbers, got ndarray of <U1": lambda: ops.nms(BOXES, SCORES, 0.5, labels=np.array(list("abc"))),
+    "iou_threshold: expected a number, got str": lambda: ops.nms(BOXES, SCORES, "0.5"),
+    "max_output: expected an integer, got 1.5": lambda: ops.nms(BOXES, SCORES, 0.5, max_output=1.5),
+    "input: expected a tensor, got ndarray": lambda: ops.rroi_pool(FEATURES.numpy(), ROIS, 2),
+    "input: expected float16, bfloat16, float32 or float64, got torch.uint8": lambda: ops.rroi_pool(
+        FEATURES.byte(), ROIS, 2
+    ),
+}
+
+
+@pytest.mark.parametrize("message", VALUE_ERRORS | TYPE_ERRORS)
+def test_the_error_names_the_argument(message):
+    with pytest.raises(ValueError if message in VALUE_ERRORS else TypeError, match="^" + re.escape(message)):
+        (VALUE_ERRORS | TYPE_ERRORS)[message]()
+
+
+def test_cells_outside_the_map_get_no_gradient(backend):
+    argmax = torch.tensor([64, -2, 2**31 - 1, 63], dtype=torch.int32).reshape(1, 1, 2, 2).to(backend.device)
+    grad = native.rroi_pool_backward(
+        torch.ones_like(argmax).float(), argmax, backend.tensor(ROIS[:1]), FEATURES.shape, False
+    )
+    assert grad.sum() == 1
+
+
+def pool(features):
+    return ops.rroi_pool(features, ROIS, 2)
+
+
+def second_derivative():
+    features = FEATURES.clone().requires_grad_()
+    (grad,) = torch.autograd.grad(pool(features).square().sum(), features, create_graph=True)
+    grad.sum().backward()
+
+
+UNSUPPORTED = {
+    "second derivative": second_derivative,
+    "forward mode": lambda: torch.func.jvp(pool, (FEATURES,), (FEATURES,)),
+    "forward mode of box_iou": lambda: torch.func.jacfwd(ops.box_iou)(BOXES, BOXES),
+    "func.grad": lambda: torch.func.grad(lambda features: pool(features).sum())(FEATURES),
+    "gradient of box_iou": lambda: ops.box_iou(BOXES.clone().requires_grad_(), BOXES).sum().backward(),
+    "gradient of min_area_box": lambda: ops.min_area_box(torch.rand(4, 2, requires_grad=True)).sum().backward(),
+}
+
+
+@pytest.mark.parametrize("name", UNSUPPORTED)
+def test_derivatives_that_do_not_exist_raise(name):
+    with pytest.raises(RuntimeError, match=r"no .*(derivative|gradient)|functorch"):
+        UNSUPPORTED[name]()
+
+
+def test_rois_get_no_gradient():
+    assert not ops.rroi_pool(FEATURES, ROIS.clone().requires_grad_(), 2).requires_grad

@@ -1,0 +1,218 @@
+import copy
+import math
+import pickle
+
+import pytest
+import references
+import torch
+from samples import random_rois
+
+from rotated_ops import rroi_pool
+from rotated_ops.nn import RRoIPool
+
+layouts = pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last], ids=["nchw", "nhwc"])
+methods = pytest.mark.parametrize("method", ["cover", "paper"])
+FEATURE_DTYPES = [torch.float16, torch.bfloat16, torch.float32, torch.float64]
+
+
+def assert_pools_like_reference(backend, features, rois, size, scale=1.0, method="cover", layout=torch.preserve_format):
+    """Values and gradients must be equal. Gradients are small integers, so their sums are exact."""
+    wide = features.double().detach().requires_grad_()
+    expected = references.rroi_pool(wide, rois, size, scale, method)
+    grad = torch.randint(-3, 4, expected.shape)
+    (expected_grad,) = torch.autograd.grad(expected + 0 * wide.nan_to_num(0, 0, 0).sum(), wide, grad.double())
+
+    features = features.to(backend.device, memory_format=layout).detach().requires_grad_()
+    out = rroi_pool(features, rois.to(backend.device), size, scale, method=method)
+    (input_grad,) = torch.autograd.grad(out, features, grad.to(out))
+    assert out.dtype == input_grad.dtype == features.dtype
+    assert torch.equal(out.cpu().double(), expected)
+    assert torch.equal(input_grad.cpu(), expected_grad.to(features.dtype))
+    assert torch.equal(rroi_pool(features.detach(), rois.to(backend.device), size, scale, method=method), out)
+    return out, input_grad
+
+
+@layouts
+@methods
+@pytest.mark.parametrize("dtype", FEATURE_DTYPES, ids=str)
+def test_matches_the_reference(backend, dtype, method, layout):
+    features = torch.randn(2, 3, 17, 23).to(dtype)
+    rois = random_rois(8, field=45, sides=(2, 50))
+    for result in assert_pools_like_reference(backend, features, rois, (3, 4), 0.5, method, layout):
+        assert result.is_contiguous(memory_format=layout)
+
+
+@layouts
+@pytest.mark.parametrize("dtype", FEATURE_DTYPES, ids=str)
+@pytest.mark.parametrize("channels", [1, 8, 16, 21, 160])
+def test_channel_counts_around_the_register_widths(backend, dtype, channels, layout):
+    features = torch.randn(2, channels, 13, 21).to(dtype)
+    assert_pools_like_reference(backend, features, random_rois(4), (4, 5), layout=layout)
+
+
+@layouts
+@pytest.mark.parametrize("size", [(1, 1), (1, 2), (7, 7), (8, 17)])
+def test_huge_bins_and_many_bins(backend, size, layout):
+    rois = torch.tensor([[0, 20, 19, 38, 33, 0.3], [0, 11, 30, 90, 70, -2.0]])
+    assert_pools_like_reference(backend, torch.randn(1, 20, 40, 41), rois, size, layout=layout)
+
+
+def test_huge_bins_of_algorithm_2(backend):
+    rois = torch.tensor([[0, 10, 9, 38, 33, 0.3], [0, 11, 30, 70, 60, -2.0], [0, 3.2, 4.1, 60, 50, 0]])
+    assert_pools_like_reference(backend, torch.randn(1, 1, 20, 23), rois, (1, 2), method="paper")
+
+
+@methods
+def test_nearly_upright_and_thin_rois(backend, method):
+    angles = [k * math.pi / 2 + nudge for k in (0, 1) for nudge in (1e-12, -9e-7, 1.1e-6, 1e-3)]
+    rois = [[0, 9.3, 8.1, 13.7, 9.9, angle] for angle in angles] + [[0, 9.3, 8.1, 40, h, 0.7] for h in (0.01, 0.6, 2.5)]
+    rois = torch.tensor(rois, dtype=torch.float64)
+    assert_pools_like_reference(backend, torch.randn(1, 1, 16, 18), rois, (2, 3), method=method)
+
+
+@layouts
+@methods
+def test_the_gradient_goes_to_the_first_maximum(backend, method, layout):
+    features = torch.randint(1, 3, (2, 16, 20, 20)).float()
+    assert_pools_like_reference(backend, features, random_rois(2, sides=(8, 14)), (2, 2), method=method, layout=layout)
+
+
+def test_strided_features(backend):
+    features = torch.randn(4, 12, 22, 41, device=backend.device)
+    packed = features.permute(0, 2, 3, 1).contiguous().permute(0, 3, 1, 2)
+    rois = random_rois(5).to(backend.device)
+    views = [features[::2, 1:, 2:, ::2], features.transpose(2, 3), features[:1, :1].expand(2, 20, -1, -1)]
+    for view in [*views, packed[:, 1:9], packed[:, 4:], packed[:, :, 3:]]:
+        assert torch.equal(rroi_pool(view, rois, 3), rroi_pool(view.contiguous(), rois, 3))
+
+
+@methods
+def test_an_upright_roi_with_whole_bins_is_max_pooling(backend, method):
+    features = backend.tensor(torch.rand(1, 2, 12, 16))
+    pooled = rroi_pool(features, backend.tensor([[0, 128, 80, 192, 96, 0]]), (3, 4), 1 / 16, method=method)
+    assert torch.equal(pooled, torch.nn.functional.max_pool2d(features[..., 2:8, 2:14], (2, 3)))
+
+
+@pytest.mark.parametrize("quarters", range(-3, 4))
+def test_quarter_turns_rotate_the_result(backend, dtype, quarters):
+    features = backend.tensor(torch.randn(1, 2, 6, 6))
+    pooled = rroi_pool(features, backend.tensor([[0, 3, 3, 6, 6, quarters * math.pi / 2]], dtype), 6)
+    assert torch.equal(pooled, features.rot90(quarters, (2, 3)))
+
+
+def test_bins_are_half_open(backend):
+    features = backend.tensor([[[[1, 2, 3, 9]]]])
+    assert rroi_pool(features, backend.tensor([[0, 2, 0.5, 3, 1, 0]]), (1, 3)).flatten().tolist() == [1, 2, 3]
+
+
+@layouts
+@methods
+@pytest.mark.parametrize("dtype", FEATURE_DTYPES, ids=str)
+def test_nan_features_pool_to_nan(backend, dtype, method, layout):
+    features = torch.rand(1, 16, 20, 20)
+    features[0, 3, 0, 0] = features[0, 5, 10, 10] = features[0, 7, 19, 19] = math.nan
+    features[0, 5, 19, 19] = features[0, 9, 4, 4] = math.inf
+    features = features.to(backend.device, dtype, memory_format=layout)
+    pooled = rroi_pool(features, backend.tensor([[0, 10, 10, 20, 20, 0]]), 1, method=method)
+    torch.testing.assert_close(pooled, features.amax((2, 3), keepdim=True), rtol=0, atol=0, equal_nan=True)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
+def test_every_16_bit_value_survives(backend, dtype):
+    values = torch.arange(-(2**15), 2**15, dtype=torch.int16).view(dtype).reshape(1, 64, 32, 32).to(backend.device)
+    pooled = rroi_pool(values, backend.tensor([[0, 16, 16, 32, 32, 0]]), 32)
+    torch.testing.assert_close(pooled, values, rtol=0, atol=0, equal_nan=True)
+
+
+@methods
+def test_rois_that_pool_to_nan_or_zero(backend, method):
+    broken = [[0, *(bad if i == k else 5 for i in range(5))] for k in range(5) for bad in (math.nan, math.inf)]
+    broken += [[0, 5, 5, 2**20 + 1, 5, 0], [0, 5, 5, 5, 1e30, 1]]
+    nothing = [[0, 5, 5, 0, 4, 0], [0, 5, 5, 4, -4, 1], [0, -50, 5, 8, 8, 1], [0, 1e30, -1e30, 8, 8, 1]]
+    features = backend.tensor(torch.rand(1, 2, 10, 10) + 1).requires_grad_()
+    pooled = rroi_pool(features, backend.tensor(broken + nothing), 2, method=method)
+    assert pooled[: len(broken)].isnan().all()
+    assert (pooled[len(broken) :] == 0).all()
+    pooled.sum().backward()
+    assert (features.grad == 0).all()
+
+
+@methods
+def test_the_largest_roi_costs_only_the_map(backend, method):
+    features = backend.tensor(torch.rand(1, 1, 9, 9))
+    features[0, 0, 3:6, 3:6] = 2
+    rois = backend.tensor([[0, 4, 4, 2**20, 2**20, 0.1 * k] for k in range(20)])
+    assert (rroi_pool(features, rois, 1, method=method) == 2).all()
+
+
+@pytest.mark.parametrize("index", [-1, 2, 0.5, math.nan, 1e30])
+def test_a_batch_index_that_names_no_image(backend, index):
+    features = backend.tensor(torch.rand(2, 1, 8, 8)).requires_grad_()
+    rois = backend.tensor([[1, 4, 4, 4, 4, 0], [index, 4, 4, 4, 4, 0]])
+    if backend.runs_cuda_source:
+        pooled = rroi_pool(features, rois, 2)
+        assert pooled.isnan().flatten(1).all(1).tolist() == [False, True]
+        pooled.sum().backward()
+        assert features.grad.sum((1, 2, 3)).tolist() == [0, 4]
+    else:
+        with pytest.raises(IndexError, match=r"rois: .*\[0, 2\).* row 1"):
+            rroi_pool(features, rois, 2)
+
+
+@pytest.mark.parametrize("shape", [(0, 3, 4, 4), (1, 0, 4, 4), (1, 3, 0, 4)])
+def test_empty_features(backend, shape):
+    features = backend.tensor(torch.ones(shape)).requires_grad_()
+    pooled = rroi_pool(features, backend.tensor(random_rois(2 * shape[0], images=1)), 2)
+    assert torch.equal(pooled.cpu(), torch.zeros(2 * shape[0], shape[1], 2, 2))
+    pooled.sum().backward()
+    assert features.grad.shape == shape
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
+def test_16_bit_gradients_add_up_in_float32(backend, dtype):
+    features = backend.tensor(torch.ones(1, 1, 1, 1), dtype).requires_grad_()
+    rroi_pool(features, backend.tensor([[0, 0.5, 0.5, 1, 1, 0]]), 64).sum().backward()
+    assert features.grad.item() == 4096
+
+
+def test_rois_are_not_rounded_to_half(backend):
+    features = backend.tensor(torch.arange(5000) % 7, torch.float16).reshape(1, 1, 1, -1)
+    assert rroi_pool(features, backend.tensor([[0, 4099.5, 0.5, 1, 1, 0]]), 1).item() == 4099 % 7
+
+
+@layouts
+def test_deterministic_mode_adds_in_the_order_of_the_rois(backend, layout):
+    features = torch.randn(2, 3, 6, 6).to(backend.device, memory_format=layout).requires_grad_()
+    rois, grad = backend.tensor(random_rois(30, field=6, sides=(2, 6))), backend.tensor(torch.randn(30, 3, 1, 1))
+    expected = sum(
+        torch.autograd.grad(rroi_pool(features, roi[None], 1), features, part[None])[0]
+        for roi, part in zip(rois, grad, strict=True)
+    )
+    torch.use_deterministic_algorithms(True)
+    try:
+        assert torch.equal(torch.autograd.grad(rroi_pool(features, rois, 1), features, grad)[0], expected)
+    finally:
+        torch.use_deterministic_algorithms(False)
+
+
+def test_gradcheck(device):
+    features = torch.randn(2, 2, 7, 7, dtype=torch.float64, device=device, requires_grad=True)
+    rois = random_rois(4, field=7, sides=(2, 7)).to(device)
+    assert torch.autograd.gradcheck(lambda x: rroi_pool(x, rois, 2), features, check_batched_grad=False)
+
+
+def test_rois_as_a_list_for_each_image(device):
+    features, rois = torch.randn(3, 2, 20, 20, device=device), random_rois(5).to(device)
+    rois[:, 0] = torch.tensor([0, 0, 2, 2, 2])
+    expected = rroi_pool(features, rois, 2)
+    parts = [rois[:2, 1:], rois[:0, 1:], rois[2:, 1:]]
+    for form in (parts, [part.cpu().numpy() for part in parts], [part.tolist() for part in parts], rois.tolist()):
+        assert torch.equal(rroi_pool(features, form, 2), expected)
+
+
+def test_the_module(device):
+    module = RRoIPool((2, 3), 0.5, method="paper")
+    features, rois = torch.rand(2, 2, 12, 12, device=device), random_rois(4, sides=(12, 20)).to(device)
+    for clone in (module, copy.deepcopy(module), pickle.loads(pickle.dumps(module))):
+        assert torch.equal(clone(features, rois), rroi_pool(features, rois, (2, 3), 0.5, method="paper"))
+    assert repr(module) == "RRoIPool(output_size=(2, 3), spatial_scale=0.5, method='paper')"
