@@ -42,7 +42,7 @@ def check_same_device(**tensors: Tensor) -> None:
 def real_number(name: str, value: Any) -> float:
     if not isinstance(value, (float, int, torch.SymFloat, numbers.Real)):
         raise TypeError(f"{name}: expected a number, got {type(value).__name__}")
-    return torch.sym_float(value)  # type: ignore[no-any-return]
+    return torch.sym_float(value)  # type: ignore[return-value]
 
 
 def whole_number(name: str, value: Any, minimum: int) -> int:

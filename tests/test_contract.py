@@ -41,6 +41,11 @@ def features_and_rois(count):
     return [torch.randn(2, 20, 14, 16), random_rois(count)]
 
 
+def channels_last(module):
+    """Also passes the RoIs as a list."""
+    return lambda features, rois: module(features.to(memory_format=torch.channels_last), [rois[:, 1:]] * 2)
+
+
 CALLS = {
     "box_iou": Call(ops.box_iou, two_sets),
     "box_iou aligned": Call(partial(ops.box_iou, mode="ios", aligned=True), lambda n: random_boxes(2, n, field=30)),
@@ -56,14 +61,7 @@ CALLS = {
         lambda b, s, gt: ops.skew_nms(b, s, gt=gt), lambda n: [*detections(n), random_boxes(3)], fixed_size=False
     ),
     "rroi_pool": Call(lambda x, r: ops.rroi_pool(x, r, (2, 3), 0.9), features_and_rois, True, True),
-    "RRoIPool channels-last": Call(
-        lambda x, r, pool=ops.nn.RRoIPool(2, method="paper"): pool(
-            x.to(memory_format=torch.channels_last), [r[:, 1:]] * 2
-        ),  # noqa: B008
-        features_and_rois,
-        True,
-        True,
-    ),
+    "RRoIPool channels-last": Call(channels_last(ops.nn.RRoIPool(2, method="paper")), features_and_rois, True, True),
     "min_area_box": Call(ops.min_area_box, lambda n: [torch.randn(n, 6, 2) * 9]),
     "to_corners": Call(ops.to_corners, one_set, True),
     "convert": Call(partial(ops.convert, src="opencv", dst="rrpn"), one_set, True),

@@ -1,0 +1,73 @@
+"""Prints Markdown tables of our times beside those of each installed peer."""
+
+import argparse
+import importlib
+
+import torch
+from tabulate import tabulate
+
+from rotated_ops.cli import describe_build
+
+from . import peers, scaling
+from .rows import TABLES, Row
+from .timing import duration, measure
+
+
+def compare(row: Row, names: list[str], device: str) -> dict[str, str]:
+    seconds, result = measure(row.ours.call, device)
+    cells, times = {"Work": row.name, "Ours": duration(seconds)}, []
+    for name in names:
+        if (contender := row.peer(name)) is None:
+            continue
+        try:
+            peer_seconds, peer_result = measure(contender.call, device)
+        except KeyboardInterrupt:
+            raise
+        except BaseException:  # a Rust panic is no Exception
+            cells[name] = "failed"
+            continue
+        share = row.disagreement(row.ours.read(result), contender.read(peer_result)) if row.disagreement else 0
+        cells[name] = duration(peer_seconds) + (f" ({100 * share:.2g}% differ)" if share else "")
+        times.append(peer_seconds)
+    if times:
+        speedup = min(times) / seconds
+        cells["Speed-up"] = f"{speedup:.1f}×" if speedup < 10 else f"{speedup:,.0f}×"
+        if row.floor:
+            cells["Floor"] = f"{row.floor}× {'met' if speedup >= row.floor else 'MISSED'}"
+        elif row.max_lag:
+            cells["Floor"] = f"+{duration(row.max_lag)} {'met' if seconds <= min(times) + row.max_lag else 'MISSED'}"
+    return cells
+
+
+def show(title: str, table: list[dict[str, str]]) -> None:
+    last = [*peers.NAMES, "Speed-up", "Floor"]
+    columns = sorted(dict.fromkeys(key for row in table for key in row), key=lambda c: last.index(c) if c in last else -1)
+    body = [[row.get(column, "") for column in columns] for row in table]
+    print(f"\n### {title}\n\n{tabulate(body, columns, tablefmt='github', disable_numparse=True)}", flush=True)
+
+
+def main() -> None:
+    tables = [*TABLES, "growth", "threads"]
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("--tables", nargs="+", choices=tables, default=tables)
+    parser.add_argument("--peers", nargs="*", choices=peers.installed(), default=peers.installed())
+    parser.add_argument("--devices", nargs="+", choices=["cpu", "cuda"], default=["cpu", "cuda"][: 1 + torch.cuda.is_available()])
+    parser.add_argument("--threads", type=int, default=1, help="for torch and for us (default: 1)")
+    args = parser.parse_args()
+
+    torch.set_num_threads(args.threads)
+    versions = [f"{name} {getattr(importlib.import_module(name), '__version__', '')}".strip() for name in args.peers]
+    print(f"{describe_build()}\nPeers         {', '.join(versions) or 'none'}")
+    for device in args.devices:
+        names = [name for name in args.peers if device == "cpu" or name in peers.ON_GPU]
+        for key, (title, make_rows) in TABLES.items():
+            if key in args.tables:
+                show(f"{title}, {device.upper()}", [compare(row, names, device) for row in make_rows(device)])
+        if "growth" in args.tables:
+            show(f"`nms` at equal density, {device.upper()}", scaling.nms_growth(device))
+        if "threads" in args.tables and device == "cpu":
+            show("A second thread", scaling.second_thread())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,51 @@
+"""How our own times grow with the input, and fall with a second thread."""
+
+from functools import partial
+
+import torch
+
+import rotated_ops as ops
+
+from . import rows, scenes
+from .timing import duration, measure, peak_megabytes
+
+
+def nms_growth(device: str) -> list[dict[str, str]]:
+    table, previous = [], None
+    for count in (1000, 10_000, 100_000, 1_000_000):
+        call = partial(ops.nms, *(tensor.to(device) for tensor in scenes.detections(count, count // 50)), 0.7)
+        megabytes, (seconds, _) = peak_megabytes(call, device), measure(call, device)
+        growth = seconds / previous if previous else 0
+        table.append(
+            {
+                "Boxes": f"{count:,}",
+                "Time": duration(seconds),
+                "Growth": f"{growth:.1f}×" if previous else "",
+                "Peak memory": f"{megabytes:.0f} MB",
+                "Floor: 15×, 200 MB": "MISSED" if growth > 15 or megabytes > 200 else "met",
+            }
+        )
+        previous = seconds
+    return table
+
+
+def second_thread() -> list[dict[str, str]]:
+    calls = {
+        "`box_iou`, 4,000², scattered": partial(ops.box_iou, scenes.scattered(4000), scenes.scattered(4000, 1)),
+        "`box_iou`, 4,000², all overlapping": partial(ops.box_iou, scenes.overlapping(4000), scenes.overlapping(4000, 1)),
+        "`nms`, 100,000": partial(ops.nms, *scenes.detections(100_000, 2000), 0.7),
+        "`nms`, 1,000,000": partial(ops.nms, *scenes.detections(1_000_000, 20_000), 0.7),
+        "`min_area_box`, 100,000 sets": partial(ops.min_area_box, ops.to_corners(scenes.scattered(100_000))),
+        **{f"`RRoIPool`, {row.name}": row.ours.call for row in rows.pooling("cpu") if row.floor},
+    }
+    table, before = [], torch.get_num_threads()
+    for name, call in calls.items():
+        times = []
+        for threads in (1, 2):
+            torch.set_num_threads(threads)
+            times.append(measure(call, "cpu")[0])
+        gain = times[0] / times[1]
+        cells = name, *map(duration, times), f"{gain:.2f}×", "met" if gain >= 1.7 else "MISSED"
+        table.append(dict(zip(["Work", "One thread", "Two", "Gain", "Floor: 1.7×"], cells, strict=True)))
+    torch.set_num_threads(before)
+    return table

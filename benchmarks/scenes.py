@@ -1,0 +1,44 @@
+"""Seeded inputs."""
+
+import math
+
+import torch
+from torch import Tensor
+
+
+def uniform(count: int, low: list[float], high: list[float], seed: int) -> Tensor:
+    share = torch.rand(count, len(low), generator=torch.Generator().manual_seed(seed))
+    return torch.lerp(torch.tensor(low, dtype=torch.float32), torch.tensor(high, dtype=torch.float32), share)
+
+
+def scattered(count: int, seed: int = 0, field: float = 1024) -> Tensor:
+    """Sides of 8 to 80. In the default field, about 1% of pairs overlap."""
+    return uniform(count, [0, 0, 8, 8, -math.pi / 2], [field, field, 80, 80, math.pi / 2], seed)
+
+
+def overlapping(count: int, seed: int = 0) -> Tensor:
+    return uniform(count, [100, 100, 40, 40, -math.pi / 2], [120, 120, 120, 120, math.pi / 2], seed)
+
+
+def mixed_sizes(count: int, seed: int = 0) -> Tensor:
+    boxes = uniform(count, [0, 0, 1, 1, -math.pi], [1024, 1024, 6.5, 6.5, math.pi], seed)
+    boxes[:, 2:4] = boxes[:, 2:4].exp()
+    return boxes
+
+
+def detections(count: int, objects: int) -> tuple[Tensor, Tensor]:
+    """Jittered copies of objects, at 200 objects for each 1024 × 1024, and their distinct scores."""
+    generator = torch.Generator().manual_seed(1)
+    boxes = scattered(objects, field=1024 * math.sqrt(objects / 200))[torch.arange(count) % objects]
+    noise = torch.randn(count, 5, generator=generator) * 0.1
+    boxes[:, :2] += noise[:, :2] * boxes[:, 2:4].amin(1, keepdim=True)
+    boxes[:, 2:4] *= noise[:, 2:4].exp()
+    boxes[:, 4] += noise[:, 4]
+    return boxes[torch.randperm(count, generator=generator)], (1 + torch.randperm(count, generator=generator)) / count
+
+
+def regions(count: int, images: int, height: int, width: int, longest: float) -> Tensor:
+    """RoIs in cells."""
+    rois = uniform(count, [0, 0, 0, 4, 4, -math.pi / 2], [1, width, height, longest, longest / 2, math.pi / 2], 2)
+    rois[:, 0] = torch.arange(count) * images // count
+    return rois
