@@ -41,7 +41,9 @@ def compare(row: Row, names: list[str], device: str) -> dict[str, str]:
 
 def show(title: str, table: list[dict[str, str]]) -> None:
     last = [*peers.NAMES, "Speed-up", "Floor"]
-    columns = sorted(dict.fromkeys(key for row in table for key in row), key=lambda c: last.index(c) if c in last else -1)
+    columns = sorted(
+        dict.fromkeys(key for row in table for key in row), key=lambda c: last.index(c) if c in last else -1
+    )
     body = [[row.get(column, "") for column in columns] for row in table]
     print(f"\n### {title}\n\n{tabulate(body, columns, tablefmt='github', disable_numparse=True)}", flush=True)
 
@@ -51,7 +53,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--tables", nargs="+", choices=tables, default=tables)
     parser.add_argument("--peers", nargs="*", choices=peers.installed(), default=peers.installed())
-    parser.add_argument("--devices", nargs="+", choices=["cpu", "cuda"], default=["cpu", "cuda"][: 1 + torch.cuda.is_available()])
+    parser.add_argument(
+        "--devices", nargs="+", choices=["cpu", "cuda"], default=["cpu", "cuda"][: 1 + torch.cuda.is_available()]
+    )
     parser.add_argument("--threads", type=int, default=1, help="for torch and for us (default: 1)")
     args = parser.parse_args()
 

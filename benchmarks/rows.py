@@ -126,7 +126,9 @@ def fitting(device: str) -> Iterator[Row]:
         points = (50 * turn[..., 1:] * torch.stack([2 * turn[..., 0].cos(), turn[..., 0].sin()], -1)).to(device)
         ours = Contender(partial(ops.min_area_box, points), lambda boxes: boxes[:, 2] * boxes[:, 3])
         floor = 20 if sets == 100_000 else None
-        yield Row(f"{sets:,} sets of {size:,} points", ours, partial(peers.box_areas, points=points), values_differ, floor)
+        yield Row(
+            f"{sets:,} sets of {size:,} points", ours, partial(peers.box_areas, points=points), values_differ, floor
+        )
 
 
 TABLES = {

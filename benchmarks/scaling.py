@@ -1,5 +1,6 @@
 """How our own times grow with the input, and fall with a second thread."""
 
+import itertools
 from functools import partial
 
 import torch
@@ -13,7 +14,10 @@ from .timing import duration, measure, peak_megabytes
 def nms_growth(device: str) -> list[dict[str, str]]:
     table, previous = [], None
     for count in (1000, 10_000, 100_000, 1_000_000):
-        call = partial(ops.nms, *(tensor.to(device) for tensor in scenes.detections(count, count // 50)), 0.7)
+        # Small sizes take turns among scenes. A CPU learns every branch of one that it sees again and again.
+        inputs = [scenes.detections(count, count // 50, seed) for seed in range(max(1, 100_000 // count))]
+        turns = itertools.cycle([[tensor.to(device) for tensor in scene] for scene in inputs])
+        call = partial(lambda scene: ops.nms(*next(scene), 0.7), turns)
         megabytes, (seconds, _) = peak_megabytes(call, device), measure(call, device)
         growth = seconds / previous if previous else 0
         table.append(
@@ -32,7 +36,9 @@ def nms_growth(device: str) -> list[dict[str, str]]:
 def second_thread() -> list[dict[str, str]]:
     calls = {
         "`box_iou`, 4,000², scattered": partial(ops.box_iou, scenes.scattered(4000), scenes.scattered(4000, 1)),
-        "`box_iou`, 4,000², all overlapping": partial(ops.box_iou, scenes.overlapping(4000), scenes.overlapping(4000, 1)),
+        "`box_iou`, 4,000², all overlapping": partial(
+            ops.box_iou, scenes.overlapping(4000), scenes.overlapping(4000, 1)
+        ),
         "`nms`, 100,000": partial(ops.nms, *scenes.detections(100_000, 2000), 0.7),
         "`nms`, 1,000,000": partial(ops.nms, *scenes.detections(1_000_000, 20_000), 0.7),
         "`min_area_box`, 100,000 sets": partial(ops.min_area_box, ops.to_corners(scenes.scattered(100_000))),

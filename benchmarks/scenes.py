@@ -26,10 +26,10 @@ def mixed_sizes(count: int, seed: int = 0) -> Tensor:
     return boxes
 
 
-def detections(count: int, objects: int) -> tuple[Tensor, Tensor]:
+def detections(count: int, objects: int, seed: int = 0) -> tuple[Tensor, Tensor]:
     """Jittered copies of objects, at 200 objects for each 1024 × 1024, and their distinct scores."""
-    generator = torch.Generator().manual_seed(1)
-    boxes = scattered(objects, field=1024 * math.sqrt(objects / 200))[torch.arange(count) % objects]
+    generator = torch.Generator().manual_seed(seed + 1)
+    boxes = scattered(objects, seed, field=1024 * math.sqrt(objects / 200))[torch.arange(count) % objects]
     noise = torch.randn(count, 5, generator=generator) * 0.1
     boxes[:, :2] += noise[:, :2] * boxes[:, 2:4].amin(1, keepdim=True)
     boxes[:, 2:4] *= noise[:, 2:4].exp()

@@ -139,3 +139,11 @@ def test_angles_of_many_turns(backend, dtype, angle):
     a, b = backend.tensor([[0, 0, 20, 3, angle], [1, 0, 15, 5, 0.5]], dtype)
     expected = references.algorithm_1(a.tolist(), b.tolist())
     assert box_iou(a, b, aligned=True).item() == pytest.approx(expected, abs=10 * torch.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize(("aspect", "tolerance"), [(50, 5e-6), (1000, 1e-4)])
+def test_taking_half_turns_as_exact_stays_within_tolerance(backend, aspect, tolerance):
+    a, b = backend.tensor([[0, 0, aspect, 1, math.pi], [0, 0, aspect, 1, -math.pi]])
+    assert box_iou(a, b, aligned=True).item() == pytest.approx(
+        references.algorithm_1(a.tolist(), b.tolist()), abs=tolerance
+    )

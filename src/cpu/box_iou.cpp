@@ -99,19 +99,15 @@ template <class T> void fill_tile(const T* a, int64_t rows, const T* b, int colu
 template <class T> void fill_matrices(int threads, const T* a, const T* b, T* out, int64_t batches, int64_t rows,
                                       int64_t columns, Mode mode) {
   const int64_t tiles = ceil_div(columns, kTileColumns);
-  // Each strip of rows prepares its columns anew, so cut no more strips than the threads need.
-  const int64_t wanted_strips = threads == 1 ? 1 : ceil_div(4 * threads, batches * tiles);
-  const int64_t strip = ceil_div(ceil_div(rows, wanted_strips), kLanes<T>) * kLanes<T>, strips = ceil_div(rows, strip);
-  const int64_t tasks = batches * tiles * strips;
-  parallel_ranges(tasks, ceil_div(tasks, 64 * threads), threads, [&](int64_t begin, int64_t end, int) {
-    for (int64_t task = begin; task < end; ++task) {
-      // Strips change fastest, so threads do not fault in the same pages at once.
-      const int64_t batch = task / strips / tiles, column = task / strips % tiles * kTileColumns;
-      const int64_t row = task % strips * strip;
-      fill_tile(a + 5 * (batch * rows + row), lo(strip, rows - row), b + 5 * (batch * columns + column),
-                int(lo<int64_t>(kTileColumns, columns - column)), out + (batch * rows + row) * columns + column,
-                columns, mode);
-    }
+  // Each strip of rows prepares its columns anew, so strips are tall, yet enough for all threads.
+  const int64_t strip = clamp<int64_t>(rows / (4 * threads), 64, 4096) / kLanes<T> * kLanes<T>,
+                strips = ceil_div(rows, strip);
+  parallel_for(batches * tiles * strips, threads, [&](int64_t task, int) {
+    const int64_t batch = task / tiles / strips, row = task / tiles % strips * strip,
+                  column = task % tiles * kTileColumns;
+    fill_tile(a + 5 * (batch * rows + row), lo(strip, rows - row), b + 5 * (batch * columns + column),
+              int(lo<int64_t>(kTileColumns, columns - column)), out + (batch * rows + row) * columns + column, columns,
+              mode);
   });
 }
 

@@ -12,7 +12,7 @@ template <class T, class F> RO_INLINE Box<Pack<T>> gather_boxes(F fields) {
 }
 
 // Consecutive boxes. Lanes past `available` repeat the last one.
-template <class T> Box<Pack<T>> load_boxes(const T* boxes, int64_t available) {
+template <class T> RO_FLATTEN Box<Pack<T>> load_boxes(const T* boxes, int64_t available) {
   if (available >= kLanes<T>) return gather_boxes<T>([&](int lane) { return boxes + 5 * lane; });
   return gather_boxes<T>([&](int lane) { return boxes + 5 * lo<int64_t>(lane, available - 1); });
 }

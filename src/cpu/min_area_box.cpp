@@ -1,9 +1,24 @@
 #include "cpu/parallel.h"
-#include "dtypes.h"
+#include "cpu/simd.h"
 #include "geometry/enclosing.h"
 #include "kernels.h"
 
 namespace rotated_ops {
+
+namespace {
+
+// A set a lane. Lanes past `sets` repeat the last one.
+template <class T> RO_FLATTEN void fit_small_sets(const T* xy, int size, int sets, T* boxes) {
+  const auto coordinate = [&](int k) {
+    return Pack<double>::generate([&](int lane) { return double(xy[2 * size * lo(lane, sets - 1) + k]); });
+  };
+  fit_small_set<T>([&](int i) { return Point<Pack<double>>{coordinate(2 * i), coordinate(2 * i + 1)}; }, size,
+                   [&](int k, auto field) {
+                     for (int lane = 0; lane < sets; ++lane) boxes[5 * lane + k] = field[lane];
+                   });
+}
+
+}  // namespace
 
 int64_t min_area_box_workspace_bytes(Queue queue, int64_t, int64_t size) {
   return queue.threads * hull_scratch_size(size) * sizeof(Vertex);
@@ -16,8 +31,12 @@ void min_area_box(Queue queue, Dtype dtype, const void* points, void* out, int64
     const int threads = threads_for(queue.threads, 10.0 * sets * size);
     parallel_ranges(sets, ceil_div(2048, size), threads, [&](int64_t begin, int64_t end, int worker) {
       Vertex* scratch = static_cast<Vertex*>(workspace) + worker * hull_scratch_size(size);
-      for (int64_t set = begin; set < end; ++set) {
-        fit_min_area_box(static_cast<const T*>(points) + 2 * size * set, size, scratch, static_cast<T*>(out) + 5 * set);
+      const int step = size <= kSmallSet ? kLanes<double> : 1;
+      for (int64_t set = begin; set < end; set += step) {
+        const T* xy = static_cast<const T*>(points) + 2 * size * set;
+        T* boxes = static_cast<T*>(out) + 5 * set;
+        step > 1 ? fit_small_sets(xy, int(size), int(lo<int64_t>(step, end - set)), boxes)
+                 : fit_set(xy, size, scratch, boxes);
       }
     });
   });

@@ -46,19 +46,35 @@ template <class T> struct Job : NmsJob<RegisterTeam<T>> {
   Job(int64_t count, Workspace& workspace)
       : NmsJob<RegisterTeam<T>>(count, workspace), scratch(workspace.take<Keyed>(count)) {}
 
+  RO_FLATTEN void build_items(int level, int64_t begin, int64_t end) const {
+    for (int64_t i = begin; i < end; ++i) {
+      if (level == 0) prefetch_leaf(i + 2);
+      this->build(level, int32_t(i));
+    }
+  }
+
+  // A leaf gathers its boxes from all over the input.
+  void prefetch_leaf(int64_t leaf) const {
+    for (int64_t p = leaf * kLanes<T>; p < lo<int64_t>((leaf + 1) * kLanes<T>, this->tree.count); ++p) {
+      const int64_t index = this->sorted[p].index;
+      __builtin_prefetch(this->boxes + 5 * index + 2), __builtin_prefetch(this->rank_of_index + index);
+    }
+  }
+
   void build_tree(int threads, const void* scores, Dtype score_dtype) const {
-    const auto each = [&](int64_t count, int64_t grain, auto step) {
-      parallel_ranges(count, grain, threads, [&](int64_t begin, int64_t end, int) {
+    const auto each_box = [&](auto step) {
+      parallel_ranges(this->tree.count, kDistrict, threads, [&](int64_t begin, int64_t end, int) {
         for (int64_t i = begin; i < end; ++i) step(int32_t(i));
       });
     };
     const auto& tree = this->tree;
-    each(tree.count, kDistrict, [&](int32_t i) { this->key_by_score(i, scores, score_dtype); });
+    each_box([&](int32_t i) { this->key_by_score(i, scores, score_dtype); });
     sort_by_key(this->sorted, scratch, tree.count, threads);
-    each(tree.count, kDistrict, [&](int32_t i) { this->key_by_place(i); });
+    each_box([&](int32_t i) { this->key_by_place(i); });
     if (this->needs_place_order()) sort_by_key(this->sorted, scratch, tree.count, threads);
     for (int level = 0; level <= tree.top; ++level) {
-      each(tree.items_at(level), 256, [&](int32_t i) { this->build(level, i); });
+      parallel_ranges(tree.items_at(level), 256, threads,
+                      [&](int64_t begin, int64_t end, int) { build_items(level, begin, end); });
     }
   }
 

@@ -16,7 +16,9 @@ inline int threads_for(int threads, double estimated_nanoseconds) { return estim
 template <class F> void parallel_for(int64_t tasks, [[maybe_unused]] int threads, F run) {
 #ifdef _OPENMP
   if (threads > 1 && tasks > 1) {
-#pragma omp parallel for schedule(dynamic) num_threads(threads)
+    // Runs of tasks, so that two threads seldom fault in the same page of an output.
+    const int64_t run_length = 1 + tasks / (8 * threads);
+#pragma omp parallel for schedule(dynamic, run_length) num_threads(threads)
     for (int64_t task = 0; task < tasks; ++task) run(task, omp_get_thread_num());
     return;
   }

@@ -68,7 +68,7 @@ template <class S> struct BinPass {
       // Offering a cell twice changes nothing, so the last register may overlap the one before.
       for (; c < channels; c += kWidth) pool<Pack<T>, 1>(map, lo(c, channels - kWidth));
     }
-    for (; c + 4 <= channels; c += 4) pool<T, 4>(map, c);
+    for (; c + 3 <= channels; c += 3) pool<T, 3>(map, c);  // three, for RGB
     for (; c < channels; ++c) pool<T, 1>(map, c);
   }
 };
@@ -86,16 +86,20 @@ template <class S> class Pooler {
         staged_values_(threads * staged_size_),
         staged_argmax_(threads * staged_size_) {}
 
-  void pool_roi(const Map<S>& map, const Roi& roi, int64_t index, int worker) const {
+  RO_FLATTEN void pool_roi(const Map<S>& map, const Roi& roi, int64_t index, int worker) const {
     const int64_t channels = shape_.channels;
     const bool direct = strides_.channel == 1;
     S* staged_values = staged_values_.data() + worker * staged_size_;
     int32_t* staged_argmax = staged_argmax_.data() + worker * staged_size_;
+    int row = 0, column = 0;
     for (int64_t first = 0; first < bins_; first += kStagedBins) {
       const int64_t bins = lo(kStagedBins, bins_ - first), offset = index * strides_.item + first * strides_.cell;
       S* values = direct ? out_ + offset : staged_values;
       int32_t* argmax = direct && argmax_ ? argmax_ + offset : staged_argmax;
-      for (int64_t b = 0; b < bins; ++b) pool_bin(map, roi, first + b, values + b * channels, argmax + b * channels);
+      for (int64_t b = 0; b < bins; ++b) {
+        pool_bin(map, roi, row, column, values + b * channels, argmax + b * channels);
+        if (++column == shape_.bins_w) column = 0, ++row;
+      }
       if (direct) continue;
       transpose(values, channels, out_ + offset, bins_, bins, channels);
       if (argmax_) transpose(argmax, channels, argmax_ + offset, bins_, bins, channels);
@@ -106,12 +110,12 @@ template <class S> class Pooler {
   static constexpr int64_t kStagedBins = 64;
   static constexpr int kListedCells = 256;
 
-  void pool_bin(const Map<S>& map, const Roi& roi, int64_t bin, S* values, int32_t* argmax) const {
-    BinCells list(roi, shape_, method_, int(bin) / int(shape_.bins_w), int(bin) % int(shape_.bins_w));
+  void pool_bin(const Map<S>& map, const Roi& roi, int row, int column, S* values, int32_t* argmax) const {
+    BinCells list(roi, shape_, method_, row, column);
     int32_t cells[kListedCells];
     bool resumed = false;
     do {
-      const int count = list.fill(cells, 1, kListedCells);
+      const int count = list.fill(roi, cells, 1, kListedCells);
       BinPass<S>{roi.valid, method_, cells, count, resumed, values, argmax}.pool_all(map, shape_.channels);
       resumed = true;
     } while (!list.done());
@@ -159,12 +163,9 @@ template <class S> void pool(int available_threads, const S* input, Strides stri
       });
       map = {channels_last->data(), 1, channels};
     }
-    parallel_ranges(count, ceil_div(count, 16 * threads) + !count, threads,
-                    [&](int64_t begin, int64_t end, int worker) {
-                      for (int64_t i = begin; i < end; ++i) {
-                        pooler.pool_roi(map, read_roi(table, rois[i], shape.images, spatial_scale), rois[i], worker);
-                      }
-                    });
+    parallel_for(count, threads, [&](int64_t i, int worker) {
+      pooler.pool_roi(map, read_roi(table, rois[i], shape, spatial_scale), rois[i], worker);
+    });
   }
 }
 

@@ -10,6 +10,8 @@
 namespace rotated_ops {
 namespace {
 
+constexpr int64_t kCachedBytes = 512 << 10;
+
 template <class S> struct Scatter {
   using T = Computed<S>;
   const S* grad;
@@ -19,29 +21,28 @@ template <class S> struct Scatter {
   uint32_t cells;
   int64_t bins;
 
-  // Adds `count` gradients that lie along one axis, of channels or of bins.
-  RO_INLINE void add_line(const S* from, int64_t from_step, const int32_t* cell, int64_t cell_step, T* to,
-                          int64_t to_step, int64_t to_cell_stride, int64_t count) const {
-#pragma GCC unroll 4
-    for (int64_t i = 0; i < count; ++i) {
-      const uint32_t target = cell[i * cell_step];
-      if (target < cells) to[i * to_step + target * to_cell_stride] += widen(from[i * from_step]);
-    }
-  }
+  // Steps through gradients, their cells, and sums.
+  struct Axis {
+    int64_t count, from, cell, to;
+  };
 
   // `to` points at `channel` of the RoI's image.
   void add_roi(int64_t roi, int64_t channel, int64_t channels, T* to, Strides to_strides) const {
-    const S* from = grad + roi * grad_strides.item + channel * grad_strides.channel;
-    const int32_t* cell = argmax + roi * argmax_strides.item + channel * argmax_strides.channel;
-    if (argmax_strides.channel == 1 && to_strides.channel == 1 && channels > 1) {
-      for (int64_t b = 0; b < bins; ++b) {
-        add_line(from + b * grad_strides.cell, grad_strides.channel, cell + b * argmax_strides.cell, 1, to, 1,
-                 to_strides.cell, channels);
+    Axis outer{channels, grad_strides.channel, argmax_strides.channel, to_strides.channel};
+    Axis inner{bins, grad_strides.cell, argmax_strides.cell, 0};
+    if (argmax_strides.channel == 1) std::swap(outer, inner);
+    for (int64_t i = 0; i < outer.count; ++i) {
+      const S* from = grad + roi * grad_strides.item + channel * grad_strides.channel + i * outer.from;
+      const int32_t* cell = argmax + roi * argmax_strides.item + channel * argmax_strides.channel + i * outer.cell;
+      T* sums = to + i * outer.to;
+      // The same piece of the next RoI is too far on for the hardware to foresee.
+      for (int64_t j = 0; j < inner.count; j += 16) {
+        __builtin_prefetch(from + grad_strides.item + j * inner.from, 0, 2);
+        __builtin_prefetch(cell + argmax_strides.item + j * inner.cell, 0, 2);
       }
-    } else {
-      for (int64_t c = 0; c < channels; ++c) {
-        add_line(from + c * grad_strides.channel, grad_strides.cell, cell + c * argmax_strides.channel,
-                 argmax_strides.cell, to + c * to_strides.channel, 0, to_strides.cell, bins);
+#pragma GCC unroll 4
+      for (int64_t j = 0; j < inner.count; ++j, from += inner.from, cell += inner.cell, sums += inner.to) {
+        if (uint32_t(*cell) < cells) sums[*cell * to_strides.cell] += widen(*from);
       }
     }
   }
@@ -61,20 +62,27 @@ void rroi_pool_backward(Queue queue, Dtype dtype, const void* grad, Strides grad
     const int64_t size = shape.images * shape.channels * cells;
     const int threads = threads_for(queue.threads, 0.1 * size + 1.0 * shape.rois * shape.channels * bins);
     prefer_huge_pages(sums, size * sizeof(T));
-    parallel_ranges(size, 1 << 20, threads,
-                    [&](int64_t begin, int64_t end, int) { std::fill(sums + begin, sums + end, T(0)); });
-
     const Scatter<S> scatter{static_cast<const S*>(grad), grad_strides, argmax, argmax_strides, uint32_t(cells), bins};
-    // Whole cache lines of channels, so that threads share none.
-    const int64_t share = ceil_div(shape.channels, 16 * threads) * 16;
-    const int64_t block = strides.channel == 1 ? share : lo<int64_t>(32, ceil_div(shape.channels, threads));
+
+    // NCHW tasks take the planes that fit the cache. Channels-last ones take as much as they can.
+    const bool planar = strides.cell == 1;
+    const int64_t share = ceil_div(shape.channels, ceil_div(threads, shape.images));
+    const int64_t block = planar ? lo(share, clamp<int64_t>(kCachedBytes / sizeof(T) / cells, 4, 32)) : share;
     const int64_t blocks = ceil_div(shape.channels, block);
-    parallel_for(shape.images * blocks, threads, [&](int64_t task, int) {
-      const int64_t image = task / blocks, channel = task % blocks * block;
+    // Tasks that share every cell of an image would fight over its cache lines, so they add up apart.
+    const bool apart = !planar && blocks > 1;
+    const Scratch<T> own_sums(apart ? threads * cells * block : 0);
+    parallel_for(shape.images * blocks, threads, [&](int64_t task, int worker) {
+      const int64_t image = task / blocks, channel = task % blocks * block,
+                    channels = lo(block, shape.channels - channel);
+      T* result = sums + image * strides.item + channel * strides.channel;
+      T* to = apart ? own_sums.data() + worker * cells * block : result;
+      std::fill_n(to, cells * channels, T(0));
       for (int64_t i = 0; i < groups.count(image); ++i) {
-        scatter.add_roi(groups.rois(image)[i], channel, lo(block, shape.channels - channel),
-                        sums + image * strides.item + channel * strides.channel, strides);
+        scatter.add_roi(groups.rois(image)[i], channel, channels, to, apart ? Strides{0, 1, channels} : strides);
       }
+      for (int64_t cell = 0; apart && cell < cells; ++cell)
+        std::copy_n(to + cell * channels, channels, result + cell * strides.cell);
     });
   });
 }

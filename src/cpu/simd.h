@@ -15,6 +15,9 @@
 #pragma GCC diagnostic pop
 #endif
 
+// For hot loops: a lambda left as a call would pass its registers through memory.
+#define RO_FLATTEN __attribute__((flatten))
+
 namespace rotated_ops {
 
 #if defined(__AVX512F__)

@@ -112,8 +112,9 @@ inline void sort_by_key(Keyed* items, Keyed* scratch, int64_t count, int threads
     std::copy_n(scratch + start, size, items + start);
   };
   for (int bucket = 0; bucket < digit.buckets; ++bucket) finish(bucket, true);
-  parallel_ranges(digit.buckets, 4, threads, [&](int64_t begin, int64_t end, int) {
-    for (int64_t bucket = begin; bucket < end; ++bucket) finish(bucket, false);
+  parallel_ranges(count, 1024, threads, [&](int64_t begin, int64_t end, int) {
+    int64_t bucket = std::lower_bound(starts.begin(), starts.end(), begin) - starts.begin();
+    for (; starts[bucket] < end; ++bucket) finish(bucket, false);
   });
 }
 

@@ -33,15 +33,14 @@ template <class S>
 void transpose(const S* from, int64_t from_pitch, S* to, int64_t to_pitch, int64_t rows, int64_t columns) {
   constexpr int N = kLanes<Computed<S>>;
   using Row = Pack<std::conditional_t<sizeof(S) == 2, int16_t, Computed<S>>, N>;
-  if (rows < N || columns < N) {
-    for (int64_t c = 0; c < columns; ++c) {
-      for (int64_t r = 0; r < rows; ++r) to[c * to_pitch + r] = from[r * from_pitch + c];
-    }
-    return;
+  // The last square of a side overlaps the one before, unless so few rows are left that they are
+  // quicker to move one by one. 7 x 7 bins leave one.
+  const int64_t square_rows = rows < N || columns < N ? 0 : rows % N <= N / 4 ? rows - rows % N : rows;
+  for (int64_t r = square_rows; r < rows; ++r) {
+    for (int64_t c = 0; c < columns; ++c) to[c * to_pitch + r] = from[r * from_pitch + c];
   }
-  // The last square of a side overlaps the one before.
   for (int64_t next_column = 0; next_column < columns; next_column += N) {
-    for (int64_t next_row = 0; next_row < rows; next_row += N) {
+    for (int64_t next_row = 0; next_row < square_rows; next_row += N) {
       const int64_t r = lo(next_row, rows - N), c = lo(next_column, columns - N);
       Row square[N];
 #pragma GCC unroll 16

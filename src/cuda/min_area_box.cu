@@ -7,8 +7,7 @@ namespace {
 
 template <class T> __global__ void fit_sets(const T* points, T* out, int64_t sets, int64_t size, Vertex* scratch) {
   const int64_t set = thread_in_grid();
-  if (set < sets)
-    fit_min_area_box(points + 2 * size * set, size, scratch + set * hull_scratch_size(size), out + 5 * set);
+  if (set < sets) fit_set(points + 2 * size * set, size, scratch + set * hull_scratch_size(size), out + 5 * set);
 }
 
 }  // namespace

@@ -84,7 +84,7 @@ template <class S, bool kPacked> RO_TEAM void pool_group(const Pooling<S>& p, bo
 
 template <class S, bool kPacked> __global__ void __launch_bounds__(kThreads) pool_bins(const Pooling<S> p) {
   __shared__ int32_t cells[kListedCells][kBins], counts[kBins];
-  __shared__ int64_t image;  // -1 for a RoI that pools to NaN
+  __shared__ Roi region;
   // The listers rest here between passes, not in every thread's registers.
   __shared__ __align__(16) char lister_bytes[kBins][sizeof(BinCells)];
 
@@ -98,18 +98,17 @@ template <class S, bool kPacked> __global__ void __launch_bounds__(kThreads) poo
   const int channels = lo(p.block_channels, int(p.shape.channels) - first_channel), groups = (channels + N - 1) / N;
   const int thread = threadIdx.x;
 
+  if (thread == 0) region = read_roi(p.table, roi, p.shape, p.spatial_scale);
+  __syncthreads();
+
   bool more = true;
   for (bool resumed = false; more; resumed = true) {
     bool unfinished = false;
     if (thread < bins) {
       BinCells& resting = *reinterpret_cast<BinCells*>(lister_bytes[thread]);
-      if (!resumed) {
-        const Roi region = read_roi(p.table, roi, p.shape.images, p.spatial_scale);
-        resting = BinCells(region, p.shape, p.method, (first_bin + thread) / bins_w, (first_bin + thread) % bins_w);
-        if (thread == 0) image = region.valid ? region.image : -1;
-      }
-      BinCells lister = resting;
-      counts[thread] = lister.fill(&cells[0][thread], kBins, kListedCells);
+      const int bin = first_bin + thread;
+      BinCells lister = resumed ? resting : BinCells(region, p.shape, p.method, bin / bins_w, bin % bins_w);
+      counts[thread] = lister.fill(region, &cells[0][thread], kBins, kListedCells);
       unfinished = !lister.done();
       resting = lister;
     }
@@ -122,10 +121,10 @@ template <class S, bool kPacked> __global__ void __launch_bounds__(kThreads) poo
       const int local_channel = (channels_last ? item % groups : item / bins) * N,
                 channel = first_channel + local_channel;
       if (resumed && counts[bin] == 0) continue;
-      pool_group<S, kPacked>(p, image >= 0, p.input + hi<int64_t>(image, 0) * p.in.item + channel * p.in.channel,
-                             &cells[0][bin], counts[bin], resumed,
-                             roi * p.to.item + channel * p.to.channel + (first_bin + bin) * p.to.cell,
-                             channels - local_channel);
+      pool_group<S, kPacked>(
+          p, region.valid, p.input + hi<int64_t>(region.image, 0) * p.in.item + channel * p.in.channel, &cells[0][bin],
+          counts[bin], resumed, roi * p.to.item + channel * p.to.channel + (first_bin + bin) * p.to.cell,
+          channels - local_channel);
     }
     if (more) __syncthreads();
   }

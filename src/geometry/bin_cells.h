@@ -11,66 +11,59 @@ namespace rotated_ops {
 class BinCells {
  public:
   RO_INLINE BinCells(const Roi& roi, const PoolShape& shape, PoolMethod method, int bin_row, int bin_column)
-      : box_(roi.box), height_(int(shape.height)), width_(int(shape.width)), cover_(method == PoolMethod::cover) {
-    if (!(roi.valid && box_.w > 0 && box_.h > 0)) return;
-    const double bin_w = box_.w / double(shape.bins_w), bin_h = box_.h / double(shape.bins_h);
-    bin_ = {bin_column * bin_w - box_.w / 2, (bin_column + 1) * bin_w - box_.w / 2, bin_row * bin_h - box_.h / 2,
-            (bin_row + 1) * bin_h - box_.h / 2};
-    per_c_ = magnitude(box_.c) < kFlat ? 0 : 1 / box_.c;
-    per_s_ = magnitude(box_.s) < kFlat ? 0 : 1 / box_.s;
-    if (cover_) {
-      start_cover(bin_w, bin_h);
-    } else {
-      start_paper(bin_w, bin_h);
-    }
+      : height_(int(shape.height)), width_(int(shape.width)), cover_(method == PoolMethod::cover) {
+    const Box<double>& box = roi.box;
+    if (!(roi.valid && box.w > 0 && box.h > 0)) return;
+    bin_ = {bin_column * roi.bin_w - box.w / 2, (bin_column + 1) * roi.bin_w - box.w / 2,
+            bin_row * roi.bin_h - box.h / 2, (bin_row + 1) * roi.bin_h - box.h / 2};
+    cover_ ? start_cover(roi) : start_paper(roi);
+    if (first_column_ > last_column_) last_row_ = -1;
   }
 
-  RO_INLINE bool done() const { return row_ > last_row_ && column_ > last_column_ && fallback_ < 0; }
+  RO_INLINE bool done() const { return row_ > last_row_ && fallback_ < 0; }
 
   // Writes up to `capacity` further cells, `stride` apart, and returns their number.
-  RO_INLINE int fill(int32_t* cells, int stride, int capacity) {
+  RO_INLINE int fill(const Roi& roi, int32_t* cells, int stride, int capacity) {
     int count = 0;
-    while (count < capacity) {
-      if (column_ <= last_column_) {
-        const int end = column_ + lo(last_column_ - column_ + 1, capacity - count);
-        for (; column_ < end; ++column_) {
-          const int32_t cell = cover_ ? (row_ - 1) * width_ + column_ : sampled_cell(row_ - 1, column_);
-          if (cell >= 0) cells[stride * count++] = cell;
+    for (; row_ <= last_row_; ++row_, resume_at_ = 0) {
+      int column = first_column_, last = last_column_;
+      if (last - column >= kShortRow) (cover_ ? cover_row(roi) : paper_row(roi)).narrow(column, last);
+      for (column = hi(column, resume_at_); column <= last; ++column) {
+        if (count == capacity) {
+          resume_at_ = column, fallback_ = -1;
+          return count;
         }
-        fallback_ = -1;
-      } else if (row_ <= last_row_) {
-        cover_ ? open_cover_row() : open_paper_row();
-        ++row_;
-      } else {
-        if (fallback_ >= 0) cells[stride * count++] = fallback_;
-        fallback_ = -1;
-        break;
+        const int32_t cell = cover_ ? covered_cell(roi.box, column) : sampled_cell(roi.box, column);
+        cells[stride * count] = cell;
+        count += cell >= 0;
       }
     }
+    if (count == 0 && fallback_ >= 0) cells[count++] = fallback_;
+    fallback_ = -1;
     return count;
   }
 
  private:
-  // A side this near to a row's direction does not bound the row usefully.
-  static constexpr double kFlat = 1e-6;
+  // Testing this many candidates is quicker than working out where the bin cuts their row.
+  static constexpr int kShortRow = 6;
   // Candidates are taken generously and then tested exactly. This exceeds the rounding error of
   // the largest RoI divided by kFlat.
   static constexpr double kSlack = 0.01;
 
   struct Range {
-    double low, high;
+    double low = -kInfinity<double>, high = kInfinity<double>;
 
-    // Keeps the t where offset + t / per_slope lies in [from, to]. A per_slope of 0 keeps all.
-    RO_INLINE void restrict(double from, double to, double offset, double per_slope) {
-      if (per_slope == 0) return;
+    // The t where offset + t / per_slope also lies in [from, to]. A per_slope of 0 keeps all.
+    RO_INLINE Range where(double from, double to, double offset, double per_slope) const {
       const double a = (from - offset) * per_slope, b = (to - offset) * per_slope;
-      low = hi(lo(a, b), low), high = lo(hi(a, b), high);
+      return per_slope == 0 ? *this : Range{hi(lo(a, b), low), lo(hi(a, b), high)};
     }
 
-    // The whole numbers in the range, among 0 to size - 1.
-    RO_INLINE void whole_numbers(int size, int& first, int& last) const {
-      first = int(ceil(clamp(low - kSlack, 0.0, double(size))));
-      last = int(floor(clamp(high + kSlack, -1.0, size - 1.0)));
+    // Drops the whole numbers that lie outside the range from [first, last].
+    RO_INLINE void narrow(int& first, int& last) const {
+      const double from = first, to = last;
+      first = int(ceil(clamp(low - kSlack, from, to + 1)));
+      last = int(floor(clamp(high + kSlack, from - 1, to)));
     }
   };
 
@@ -78,59 +71,65 @@ class BinCells {
     return x >= 0 && x < width_ && y >= 0 && y < height_ ? int(y) * width_ + int(x) : -1;
   }
 
-  RO_INLINE void start_cover(double bin_w, double bin_h) {
-    const Point<double> centre = on_map(box_, (bin_.left + bin_.right) / 2, (bin_.top + bin_.bottom) / 2);
-    const double c = magnitude(box_.c) / 2, s = magnitude(box_.s) / 2;
-    const double dx = bin_w * c + bin_h * s, dy = bin_w * s + bin_h * c;
-    columns_ = {centre.x - dx - 0.5, centre.x + dx - 0.5};
-    Range{centre.y - dy - 0.5, centre.y + dy - 0.5}.whole_numbers(height_, row_, last_row_);
+  RO_INLINE void start_cover(const Roi& roi) {
+    const Point<double> centre = on_map(roi.box, (bin_.left + bin_.right) / 2, (bin_.top + bin_.bottom) / 2);
+    const double c = magnitude(roi.box.c) / 2, s = magnitude(roi.box.s) / 2;
+    const double dx = roi.bin_w * c + roi.bin_h * s, dy = roi.bin_w * s + roi.bin_h * c;
+    last_column_ = width_ - 1, last_row_ = height_ - 1;
+    Range{centre.x - dx - 0.5, centre.x + dx - 0.5}.narrow(first_column_, last_column_);
+    Range{centre.y - dy - 0.5, centre.y + dy - 0.5}.narrow(row_, last_row_);
     fallback_ = cell_under(centre.x, centre.y);
   }
 
-  RO_INLINE void open_cover_row() {
-    const double dy = (row_ + 0.5) - box_.y, u_of_row = dy * box_.s, v_of_row = dy * box_.c;
-    Range range = columns_;
-    range.restrict(bin_.left, bin_.right, u_of_row + (0.5 - box_.x) * box_.c, per_c_);
-    range.restrict(bin_.top, bin_.bottom, v_of_row - (0.5 - box_.x) * box_.s, -per_s_);
-    range.whole_numbers(width_, column_, last_column_);
-    const auto inside = [&](int column) {
-      const double dx = (column + 0.5) - box_.x, u = u_of_row + dx * box_.c, v = v_of_row - dx * box_.s;
-      return (u >= bin_.left) & (u < bin_.right) & (v >= bin_.top) & (v < bin_.bottom);
-    };
-    // u and v are monotonic along a row, rounding included, so only its ends need the test.
-    while (column_ <= last_column_ && !inside(column_)) ++column_;
-    while (column_ <= last_column_ && !inside(last_column_)) --last_column_;
+  // The centre of a cell of the current row, in the RoI's frame.
+  RO_INLINE Point<double> cell_centre(const Box<double>& box, int column) const {
+    const double dx = (column + 0.5) - box.x, dy = (row_ + 0.5) - box.y;
+    return {dy * box.s + dx * box.c, dy * box.c - dx * box.s};
   }
 
-  RO_INLINE void start_paper(double bin_w, double bin_h) {
-    corner_ = on_map(box_, bin_.left, bin_.top);
-    columns_ = {0, floor(bin_w - 1)};
-    // The lattice rows that cross the map.
-    const double middle = (height_ / 2.0 - 0.5 - corner_.y) * box_.c - (width_ / 2.0 - 0.5 - corner_.x) * box_.s;
-    const double half = (height_ * magnitude(box_.c) + width_ * magnitude(box_.s)) / 2;
-    Range{middle - half, middle + half}.whole_numbers(int(floor(bin_h - 1)) + 1, row_, last_row_);
+  RO_INLINE Range cover_row(const Roi& roi) const {
+    const Point<double> first = cell_centre(roi.box, 0);
+    return Range().where(bin_.left, bin_.right, first.x, roi.per_c).where(bin_.top, bin_.bottom, first.y, -roi.per_s);
   }
 
-  RO_INLINE void open_paper_row() {
-    Range range = columns_;
-    range.restrict(0, width_, corner_.x - row_ * box_.s + 0.5, per_c_);
-    range.restrict(0, height_, corner_.y + row_ * box_.c + 0.5, per_s_);
-    range.whole_numbers(int(columns_.high) + 1, column_, last_column_);
+  RO_INLINE int32_t covered_cell(const Box<double>& box, int column) const {
+    const Point<double> p = cell_centre(box, column);
+    const bool inside = (p.x >= bin_.left) & (p.x < bin_.right) & (p.y >= bin_.top) & (p.y < bin_.bottom);
+    return (row_ * width_ + column) | (int32_t(inside) - 1);
   }
 
-  RO_INLINE int32_t sampled_cell(int k, int l) const {
-    return cell_under(corner_.x + l * box_.c - k * box_.s + 0.5, corner_.y + l * box_.s + k * box_.c + 0.5);
+  RO_INLINE void start_paper(const Roi& roi) {
+    const Box<double>& box = roi.box;
+    last_column_ = int(floor(roi.bin_w - 1)), last_row_ = int(floor(roi.bin_h - 1));
+    corner_ = on_map(box, bin_.left, bin_.top);
+    // The rows and columns of the lattice that cross the map.
+    const Point<double> along{box.c, box.s}, middle = Point<double>{width_ / 2.0 - 0.5, height_ / 2.0 - 0.5} - corner_;
+    const double c = magnitude(box.c) / 2, s = magnitude(box.s) / 2;
+    const double du = width_ * c + height_ * s, dv = width_ * s + height_ * c;
+    Range{dot(along, middle) - du, dot(along, middle) + du}.narrow(first_column_, last_column_);
+    Range{cross(along, middle) - dv, cross(along, middle) + dv}.narrow(row_, last_row_);
   }
 
-  Box<double> box_;
+  RO_INLINE Point<double> sample(const Box<double>& box, int column) const {
+    return {corner_.x + column * box.c - row_ * box.s + 0.5, corner_.y + column * box.s + row_ * box.c + 0.5};
+  }
+
+  RO_INLINE Range paper_row(const Roi& roi) const {
+    const Point<double> first = sample(roi.box, 0);
+    return Range().where(0, width_, first.x, roi.per_c).where(0, height_, first.y, roi.per_s);
+  }
+
+  RO_INLINE int32_t sampled_cell(const Box<double>& box, int column) const {
+    const Point<double> p = sample(box, column);
+    return cell_under(p.x, p.y);
+  }
+
   Bounds<double> bin_{};  // in the RoI's frame
   Point<double> corner_{};
-  Range columns_{};
-  double per_c_ = 0, per_s_ = 0;
   int height_, width_;
-  int row_ = 0, last_row_ = -1;        // the rows not yet opened
-  int column_ = 0, last_column_ = -1;  // what is left of the open row
-  int32_t fallback_ = -1;              // the cell to list if no other is found
+  int row_ = 0, last_row_ = -1, first_column_ = 0, last_column_ = -1;
+  int resume_at_ = 0;      // the column of the current row at which the last bufferful ended
+  int32_t fallback_ = -1;  // the cell to list if no other is found
   bool cover_;
 };
 

@@ -1,89 +1,61 @@
 // The smallest box around a set of points. One of its sides lies along an edge of their hull.
+// Everything is in float64. `point(i)` gives a set's points, and `emit(k, value)` takes its box.
 #pragma once
 
-#include "geometry/overlap.h"
+#include "geometry/box.h"
+#include "geometry/hull.h"
 
 namespace rotated_ops {
 
-using Vertex = Point<double>;
+// Sets up to this size try every pair of points, which has no branch and needs no scratch.
+constexpr int kSmallSet = 4;
 
-// Sets up to this size try every pair of points, which is faster than building a hull.
-constexpr int kPairwiseSize = 4;
-
-// The scratch, in vertices, of one set: its points, and a hull that may pass each twice.
-RO_INLINE int64_t hull_scratch_size(int64_t size) { return size > kPairwiseSize ? 3 * size : 0; }
+// The scratch, in vertices, of one set: its points and their hull.
+RO_INLINE int64_t hull_scratch_size(int64_t size) { return size > kSmallSet ? 3 * size : 0; }
 
 namespace enclosing_detail {
 
-RO_INLINE Vertex operator-(Vertex a, Vertex b) { return {a.x - b.x, a.y - b.y}; }
-RO_INLINE double dot(Vertex a, Vertex b) { return a.x * b.x + a.y * b.y; }
-RO_INLINE double cross(Vertex a, Vertex b) { return a.x * b.y - a.y * b.x; }
+// Puts a set's first point at the origin and its spread near 1.
+template <class D> struct Normaliser {
+  Point<D> origin;
+  D scale, poison;
 
-// The ranges of the points along `side` and across it, in units of 1 / |side|.
-RO_INLINE Bounds<double> extent_along(Vertex side, const Vertex* points, int64_t count) {
-  constexpr double far = kInfinity<double>;
-  Bounds<double> e{far, -far, far, -far};
+  template <class F> RO_INLINE Normaliser(F point, int64_t count) : origin(point(0)), poison(0) {
+    D spread(0);
+    for (int64_t i = 1; i < count; ++i) {
+      const Point<D> offset = point(i) - origin;
+      spread = hi(hi(magnitude(offset.x), magnitude(offset.y)), spread);
+      poison = poison + (nan_unless_finite(offset.x) + nan_unless_finite(offset.y));
+    }
+    scale = normalising_scale(spread);
+  }
+
+  RO_INLINE Point<D> operator()(Point<D> p) const { return {(p.x - origin.x) * scale, (p.y - origin.y) * scale}; }
+};
+
+// The ranges of the points along `side` and across it, times the length of `side`.
+template <class D> RO_INLINE Bounds<D> extent_along(Point<D> side, const Point<D>* points, int64_t count) {
+  const D far(kInfinity<double>);
+  Bounds<D> e{far, -far, far, -far};
   for (int64_t i = 0; i < count; ++i) {
-    const double u = dot(side, points[i]), v = cross(side, points[i]);
+    const D u = dot(side, points[i]), v = cross(side, points[i]);
     e = {lo(u, e.left), hi(u, e.right), lo(v, e.top), hi(v, e.bottom)};
   }
   return e;
 }
 
-struct BestSide {
-  Vertex side{1, 0};
-  double area = kInfinity<double>;
+template <class D> struct BestSide {
+  Point<D> side{D(1), D(0)};
+  D area{kInfinity<double>};
 
-  // A side of no length gives NaN, and is never taken.
-  RO_INLINE void offer(Vertex candidate, double along, double across) {
-    const double length_squared = dot(candidate, candidate);
-    const double candidate_area = along * across / length_squared;
-    const bool better = (candidate_area < area) & (length_squared > 0x1p-400);
+  RO_INLINE void offer(Point<D> candidate, D along, D across) {
+    const D length_squared = dot(candidate, candidate), candidate_area = along * across / length_squared;
+    // Products of a shorter side would underflow.
+    const auto better = (candidate_area < area) & (length_squared > D(0x1p-400));
     side = {select(better, candidate.x, side.x), select(better, candidate.y, side.y)};
     area = select(better, candidate_area, area);
   }
 };
-
-RO_INLINE Vertex best_side_of_pairs(const Vertex* points) {
-  BestSide best;
-  for (int i = 0; i < kPairwiseSize; ++i) {
-    for (int j = i + 1; j < kPairwiseSize; ++j) {
-      const Bounds<double> e = extent_along(points[j] - points[i], points, kPairwiseSize);
-      best.offer(points[j] - points[i], e.right - e.left, e.bottom - e.top);
-    }
-  }
-  return best.side;
-}
-
-// Shell sort, by x and then y: it needs no stack, and device code has no std::sort.
-RO_INLINE void sort_points(Vertex* points, int64_t count) {
-  for (int64_t gap = count; gap > 1;) {
-    gap = gap < 12 ? 1 : gap * 4 / 11 | 1;
-    for (int64_t i = gap; i < count; ++i) {
-      const Vertex p = points[i];
-      int64_t j = i;
-      for (; j >= gap && (p.x < points[j - gap].x || (p.x == points[j - gap].x && p.y < points[j - gap].y)); j -= gap) {
-        points[j] = points[j - gap];
-      }
-      points[j] = p;
-    }
-  }
-}
-
-// Andrew's monotone chain over sorted points. Returns the number of edges; the first vertex is
-// repeated after the last.
-RO_INLINE int64_t convex_hull(const Vertex* points, int64_t count, Vertex* hull) {
-  int64_t size = 0;
-  for (int64_t step = 0; step < 2 * count - 1;) {
-    const int64_t fixed = hi<int64_t>(size, 1), end = step == 0 ? count : 2 * count - 1;
-    for (; step < end; ++step) {
-      const Vertex p = points[step < count ? step : 2 * count - 2 - step];
-      while (size > fixed && cross(hull[size - 1] - hull[size - 2], p - hull[size - 1]) <= 0) --size;
-      hull[size++] = p;
-    }
-  }
-  return size - 1;
-}
 
 // Rotating calipers: as the side walks round the hull, so do the three extreme vertices.
 RO_INLINE Vertex best_side_of_hull(const Vertex* hull, int64_t edges) {
@@ -91,7 +63,7 @@ RO_INLINE Vertex best_side_of_hull(const Vertex* hull, int64_t edges) {
   const auto edge = [&](int64_t i) {
     return i < edges ? hull[i + 1] - hull[i] : hull[i + 1 - edges] - hull[i - edges];
   };
-  BestSide best;
+  BestSide<double> best;
   int64_t front = 0, far = 0, back = 0;
   for (int64_t i = 0; i < edges; ++i) {
     const Vertex side = edge(i);
@@ -104,51 +76,59 @@ RO_INLINE Vertex best_side_of_hull(const Vertex* hull, int64_t edges) {
   return best.side;
 }
 
-// Writes the box around `points` that has a side along `side`, with w >= h and an angle in
-// [-pi/2, pi/2). A square takes the angle nearer 0.
-template <class T>
-RO_INLINE void write_box(Vertex side, const Vertex* points, int64_t count, Vertex origin, double unit, T* out) {
-  const double length = sqrt(dot(side, side));
+// Emits the box around `points` that has a side along `side`, with w >= h and an angle in
+// [-pi/2, pi/2) once rounded to T. A square takes the angle nearer 0.
+template <class T, class D, class Emit>
+RO_INLINE void emit_box(Point<D> side, const Point<D>* points, int64_t count, const Normaliser<D>& frame, Emit emit) {
+  const auto rounded = [](D v) { return cast<double>(cast<T>(v)); };
+  const D length = each_lane(dot(side, side), [](double v) { return sqrt(v); }), unit = D(1) / frame.scale;
   side = {side.x / length, side.y / length};
-  const Bounds<double> e = extent_along(side, points, count);
-  const double u = (e.left + e.right) / 2, v = (e.top + e.bottom) / 2;
-  out[0] = T(origin.x + (u * side.x - v * side.y) * unit);
-  out[1] = T(origin.y + (u * side.y + v * side.x) * unit);
-  const T along = T((e.right - e.left) * unit), across = T((e.bottom - e.top) * unit);
-  out[2] = hi(along, across), out[3] = lo(along, across);
-  const bool turn = (along < across) | ((along == across) & (magnitude(side.x) < magnitude(side.y)));
-  const T angle = T(atan(select(turn, -side.x, side.y) / select(turn, side.y, side.x)));
-  out[4] = select(angle >= T(kQuarterTurn), -T(kQuarterTurn), angle + T(0));
+  const Bounds<D> e = extent_along(side, points, count);
+  const D u = (e.left + e.right) * D(0.5), v = (e.top + e.bottom) * D(0.5);
+  const D along = rounded((e.right - e.left) * unit), across = rounded((e.bottom - e.top) * unit);
+  const auto turn = (along < across) | ((along == across) & (magnitude(side.x) < magnitude(side.y)));
+  const D slope = select(turn, -side.x, side.y) / select(turn, side.y, side.x);
+  const D angle = rounded(each_lane(slope, [](double v) { return atan(v); })), limit = rounded(D(kQuarterTurn));
+  const D fields[] = {frame.origin.x + (u * side.x - v * side.y) * unit,
+                      frame.origin.y + (u * side.y + v * side.x) * unit, hi(along, across), lo(along, across),
+                      select(angle >= limit, -limit, angle)};
+  for (int k = 0; k < 5; ++k) emit(k, cast<T>(fields[k] + frame.poison));
 }
 
 }  // namespace enclosing_detail
 
-// Fits `size` (x, y) pairs, in float64.
-template <class T> RO_INLINE void fit_min_area_box(const T* xy, int64_t size, Vertex* scratch, T* out) {
+// Each lane is a set of its own.
+template <class T, class F, class Emit> RO_INLINE void fit_small_set(F point, int size, Emit emit) {
   using namespace enclosing_detail;
-  const Vertex origin{xy[0], xy[1]};
-  const auto offset = [&](int64_t i) { return Vertex{xy[2 * i], xy[2 * i + 1]} - origin; };
-  double spread = 0, poison = 0;
-  for (int64_t i = 0; i < size; ++i) {
-    spread = hi(hi(magnitude(offset(i).x), magnitude(offset(i).y)), spread);
-    poison += nan_unless_finite(offset(i).x) + nan_unless_finite(offset(i).y);
+  using D = decltype(point(0).x);
+  Point<D> points[kSmallSet];
+  for (int i = 0; i < kSmallSet; ++i) points[i] = point(lo(i, size - 1));
+  const Normaliser<D> frame([&](int64_t i) { return points[i]; }, kSmallSet);
+  for (Point<D>& p : points) p = frame(p);
+  BestSide<D> best;
+  for (int i = 0; i < kSmallSet; ++i) {
+    for (int j = i + 1; j < kSmallSet; ++j) {
+      const Bounds<D> e = extent_along(points[j] - points[i], points, kSmallSet);
+      best.offer(points[j] - points[i], e.right - e.left, e.bottom - e.top);
+    }
   }
-  if (poison != 0) {
-    for (int k = 0; k < 5; ++k) out[k] = kNaN<T>;
+  emit_box<T>(best.side, points, kSmallSet, frame, emit);
+}
+
+// One set of any size, as (x, y) pairs.
+template <class T> RO_INLINE void fit_set(const T* xy, int64_t size, Vertex* scratch, T* box) {
+  using namespace enclosing_detail;
+  const auto point = [&](int64_t i) { return Vertex{xy[2 * i], xy[2 * i + 1]}; };
+  const auto emit = [&](int k, T value) { box[k] = value; };
+  if (size <= kSmallSet) return fit_small_set<T>(point, int(size), emit);
+  const Normaliser<double> frame(point, size);
+  if (frame.poison != 0) {
+    for (int k = 0; k < 5; ++k) emit(k, kNaN<T>);
     return;
   }
-  const double scale = normalising_scale(spread);
-  const auto scaled = [&](int64_t i) { return Vertex{offset(i).x * scale, offset(i).y * scale}; };
-  if (size <= kPairwiseSize) {
-    Vertex points[kPairwiseSize];
-    for (int i = 0; i < kPairwiseSize; ++i) points[i] = scaled(lo<int64_t>(i, size - 1));
-    write_box(best_side_of_pairs(points), points, kPairwiseSize, origin, 1 / scale, out);
-  } else {
-    for (int64_t i = 0; i < size; ++i) scratch[i] = scaled(i);
-    sort_points(scratch, size);
-    const int64_t edges = convex_hull(scratch, size, scratch + size);
-    write_box(best_side_of_hull(scratch + size, edges), scratch, size, origin, 1 / scale, out);
-  }
+  Vertex* hull = scratch + size;
+  sort_points([&](int64_t i) { return frame(point(i)); }, size, scratch, reinterpret_cast<double*>(hull));
+  emit_box<T>(best_side_of_hull(hull, convex_hull(scratch, size, hull)), scratch, size, frame, emit);
 }
 
 }  // namespace rotated_ops

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "geometry/box.h"
+#include "geometry/point.h"
 #include "options.h"
 
 namespace rotated_ops {
@@ -19,13 +20,6 @@ template <class V> RO_INLINE auto is_parallel(const Direction<V>& turn) {
   using T = Scalar<V>;
   return lo(magnitude(turn.c), magnitude(turn.s)) < V(kEpsilon<T> * kEpsilon<T>);
 }
-
-template <class V> struct Point {
-  V x, y;
-};
-
-// The offset (x, y) measured along the axes of a frame that points along (c, s).
-template <class V> RO_INLINE Point<V> along_axes(V x, V y, V c, V s) { return {mad(x, c, y * s), mad(y, c, -(x * s))}; }
 
 namespace overlap_detail {
 
