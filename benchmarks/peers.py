@@ -4,6 +4,7 @@ import importlib
 import importlib.util
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -70,24 +71,54 @@ def iou_aligned(peer: str, a: Tensor, b: Tensor) -> Contender | None:
 
 def nms(peer: str, boxes: Tensor, scores: Tensor, threshold: float) -> Contender | None:
     lib, own, numbers = _module(peer), _own_form(peer, boxes), scores.double().cpu().numpy()
-    listed, rows = numbers.tolist(), np.pad(numbers[:, None], ((0, 0), (4, 0)))
+    listed = numbers.tolist()
+    if peer == "supervision":
+        data = {"xyxyxyxy": own, "index": np.arange(len(own))}
+        found = lib.Detections(np.hstack([own.min(1), own.max(1)]), confidence=numbers, data=data)
+        return Contender(lambda: found.with_nms(threshold, class_agnostic=True), lambda kept: kept.data["index"])
     return {
         "mmcv": Contender(lambda: lib.nms_rotated(own, scores, threshold), lambda result: result[1]),
         "detectron2": Contender(lambda: lib.nms_rotated(own, scores, threshold)),
         "powerboxes": Contender(lambda: lib.rtree_rotated_nms(own, numbers, threshold, 0.0)),
         "cv2": Contender(lambda: lib.dnn.NMSBoxesRotated(own, listed, 0.0, threshold)),
-        "supervision": Contender(lambda: lib.oriented_box_non_max_suppression(rows, own, threshold), np.flatnonzero),
     }.get(peer)
 
 
-def upright_pool(peer: str, rois: Tensor, size: Any, run: Callable[[Callable[..., Tensor]], Any]) -> Contender | None:
+def iou_loss(peer: str, step: Callable[..., Tensor]) -> Contender | None:
+    lib = _module(peer)
+    call = partial(step, lambda pred, target: 1 - lib.diff_iou_rotated_2d(pred[None], target[None])[0])
+    return Contender(call) if peer == "mmcv" else None
+
+
+def upright_pool(peer: str, rois: Tensor, size: tuple[int, int]) -> Callable[[Tensor], Tensor] | None:
     """No peer pools rotated regions by their maximum, so this pools the same regions, unturned."""
-    if peer != "torchvision":
-        return None
     # roi_pool counts both end cells, so these corners give it regions of the same area.
     centre, half = rois[:, 1:3] - 0.5, (rois[:, 3:5] - 1) / 2
     lib, upright = _module(peer), torch.cat([rois[:, :1], centre - half, centre + half], dim=1)
-    return Contender(lambda: run(lambda features: lib.roi_pool(features, upright, size)))
+    return {"torchvision": lambda features: lib.roi_pool(features, upright, size)}.get(peer)
+
+
+def rotated_align(peer: str, rois: Tensor, size: tuple[int, int], ratio: int) -> Callable[[Tensor], Tensor] | None:
+    lib, in_degrees = _module(peer), torch.cat([rois[:, :1], _own_form("detectron2", rois[:, 1:]).to(rois)], dim=1)
+    return {
+        "mmcv": lambda features: lib.roi_align_rotated(features, rois, size, 1.0, ratio, True, True),
+        "detectron2": lambda features: lib.roi_align_rotated(features, in_degrees, size, 1.0, ratio),
+    }.get(peer)
+
+
+def crops(peer: str, image: Tensor, boxes: Tensor, size: tuple[int, int]) -> Contender | None:
+    if peer != "cv2":
+        return None
+    lib, (height, width), pixels = _module(peer), size, image.permute(1, 2, 0).contiguous().numpy()
+    quads, upright = (
+        ops.to_corners(boxes).numpy() - 0.5,
+        ops.to_corners([width / 2, height / 2, width, height, 0]) - 0.5,
+    )
+    upright = upright.astype(np.float32)
+    return Contender(
+        lambda: [lib.warpPerspective(pixels, lib.getPerspectiveTransform(quad, upright), size[::-1]) for quad in quads],
+        lambda results: np.stack(results).transpose(0, 3, 1, 2),
+    )
 
 
 def box_areas(peer: str, points: Tensor) -> Contender | None:

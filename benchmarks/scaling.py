@@ -7,7 +7,7 @@ import torch
 
 import rotated_ops as ops
 
-from . import rows, scenes
+from . import pooling_rows, scenes
 from .timing import duration, measure, peak_megabytes
 
 
@@ -42,7 +42,8 @@ def second_thread() -> list[dict[str, str]]:
         "`nms`, 100,000": partial(ops.nms, *scenes.detections(100_000, 2000), 0.7),
         "`nms`, 1,000,000": partial(ops.nms, *scenes.detections(1_000_000, 20_000), 0.7),
         "`min_area_box`, 100,000 sets": partial(ops.min_area_box, ops.to_corners(scenes.scattered(100_000))),
-        **{f"`RRoIPool`, {row.name}": row.ours.call for row in rows.pooling("cpu") if row.floor},
+        **{f"`RRoIPool`, {row.name}": row.ours.call for row in pooling_rows.max_pooling("cpu") if row.floor},
+        **{f"`RRoIAlign`, {row.name}": row.ours.call for row in itertools.islice(pooling_rows.aligning("cpu"), 2)},
     }
     table, before = [], torch.get_num_threads()
     for name, call in calls.items():

@@ -21,6 +21,16 @@ def check_boxes(name: str, boxes: Tensor) -> None:
     check_shape(name, boxes, boxes.ndim >= 1 and boxes.shape[-1] == 5, "(..., 5)")
 
 
+def broadcast_batch(name: str, batch: torch.Size, other_name: str, other: torch.Size) -> torch.Size:
+    if len(batch) == len(other) and all(isinstance(size, int) for size in (*batch, *other)) and batch == other:
+        return batch  # broadcast_shapes takes longer than a small kernel
+    try:
+        return torch.broadcast_shapes(batch, other)  # type: ignore[no-any-return]
+    except RuntimeError:
+        expected = f"leading sizes that broadcast with {tuple(batch)} of {name}"
+        raise ValueError(f"{other_name}: expected {expected}, got {tuple(other)}") from None
+
+
 def check_count(name: str, count: int, what: str) -> None:
     # A symbolic count is checked when the traced program runs.
     if isinstance(count, int) and count > MAX_COUNT:

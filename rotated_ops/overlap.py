@@ -6,7 +6,7 @@ from ._checks import check_option
 
 
 def box_iou(a: ArrayLike, b: ArrayLike, *, mode: str = "iou", aligned: bool = False) -> Array:
-    """The exact overlap of rotated boxes, also known as skew IoU.
+    """The exact overlap of rotated boxes, also known as skew IoU. Differentiable in both arguments.
 
     Args:
         a: Boxes of shape ``(..., N, 5)``.

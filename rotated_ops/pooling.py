@@ -1,6 +1,7 @@
 """Fixed-size features from rotated regions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -8,7 +9,7 @@ from torch import Tensor
 
 from . import _native
 from ._arrays import ArrayLike, refuse_forward_mode, to_tensors
-from ._checks import check_option, check_shape, geometry_dtype, real_number, whole_number
+from ._checks import check_option, check_same_device, check_shape, geometry_dtype, real_number, whole_number
 
 OutputSize = int | Sequence[int]
 
@@ -85,4 +86,70 @@ def rroi_pool(
     refuse_forward_mode(input)
     options = _bins(output_size), real_number("spatial_scale", spatial_scale), method, _is_channels_last(input)
     pooled: Tensor = _native.rroi_pool(input, table, *options, input.requires_grad and torch.is_grad_enabled())[0]
+    return pooled
+
+
+def rroi_align(
+    input: Tensor, rois: ArrayLike, output_size: OutputSize, spatial_scale: float = 1.0, sampling_ratio: int = 0
+) -> Tensor:
+    """RoIAlign of rotated regions: each bin is the mean of a grid of bilinear samples.
+
+    It samples as detectron2 and mmcv (``aligned=True, clockwise=True``) do, so their trained weights carry over.
+    Arguments, results and errors are those of :func:`rroi_pool`.
+
+    Args:
+        sampling_ratio: Samples along each side of a bin, at most 1,024. With 0, that side's cells, rounded up.
+
+    >>> features = torch.arange(16.0).reshape(1, 1, 4, 4)
+    >>> rroi_align(features, torch.tensor([[0, 2, 2, 4, 4, torch.pi / 2]]), 2)
+    tensor([[[[ 4.5000, 12.5000],
+              [ 2.5000, 10.5000]]]])
+    """
+    return _align([input], rois, output_size, [real_number("spatial_scale", spatial_scale)], [], sampling_ratio)
+
+
+def multiscale_rroi_align(
+    features: Sequence[Tensor] | Mapping[str, Tensor],
+    rois: ArrayLike,
+    output_size: OutputSize,
+    spatial_scales: Sequence[float],
+    sampling_ratio: int = 0,
+    *,
+    canonical_size: float = 224,
+) -> Tensor:
+    """:func:`rroi_align` on a feature pyramid, each RoI from the level that suits its size. It never synchronises.
+
+    Args:
+        features: Maps from the finest to the coarsest, with the same N, C and dtype. The result has the memory
+            format of the first.
+        spatial_scales: One for each map, such as ``(1/4, 1/8, 1/16, 1/32)``.
+        canonical_size: The smallest √(w h) that goes to a map of stride 16. Other strides take sizes in proportion,
+            and the two end levels take the rest.
+
+    >>> pyramid = [torch.full((1, 1, 64, 64), 8.0), torch.full((1, 1, 32, 32), 16.0)]
+    >>> rois = [torch.tensor([[256, 256, 200, 200, 0.3], [256, 256, 300, 200, 0.3]])]
+    >>> multiscale_rroi_align(pyramid, rois, 1, (1 / 8, 1 / 16), 1).flatten().round()
+    tensor([ 8., 16.])
+    """
+    maps = list(features.values() if isinstance(features, Mapping) else features)
+    scales = [real_number("spatial_scales", scale) for scale in spatial_scales]
+    if not scales or len(maps) != len(scales):
+        raise ValueError(f"features: expected one map for each of {len(scales)} spatial scales, got {len(maps)}")
+    if not all(finer > coarser > 0 for finer, coarser in pairwise(scales)):
+        raise ValueError(f"spatial_scales: expected positive numbers that fall, got {scales}")
+    if not real_number("canonical_size", canonical_size) > 0:
+        raise ValueError(f"canonical_size: expected a positive number, got {canonical_size}")
+    area_limits = [(canonical_size / 16 / scale) ** 2 for scale in scales[1:]]
+    return _align(maps, rois, output_size, scales, area_limits, sampling_ratio)
+
+
+def _align(
+    maps: list[Tensor], rois: Any, output_size: OutputSize, scales: list[float], area_limits: list[float], ratio: int
+) -> Tensor:
+    table = _roi_table(maps[0], rois)
+    for other in maps[1:]:
+        check_same_device(input=maps[0], features=other)
+    refuse_forward_mode(*maps)
+    options = whole_number("sampling_ratio", ratio, 0), _is_channels_last(maps[0])
+    pooled: Tensor = _native.rroi_align(maps, table, _bins(output_size), scales, area_limits, *options)
     return pooled

@@ -10,9 +10,6 @@ from ._angles import long_side_gap
 from ._arrays import Array, ArrayLike, like_inputs, to_tensors
 from ._checks import check_option, check_shape, geometry_dtype, real_number, whole_number
 
-# Any bound above a quarter turn lets every pair through.
-_ANY_ANGLE = math.pi
-
 
 def nms(
     boxes: ArrayLike,
@@ -49,7 +46,32 @@ def nms(
     threshold = real_number("iou_threshold", iou_threshold)
     limit = None if max_output is None else whole_number("max_output", max_output, 0)
     tensors, any_tensor = to_tensors(boxes=boxes, scores=scores, labels=labels)
-    return like_inputs(_native.nms(*tensors, threshold, mode, limit, _ANY_ANGLE, False), any_tensor)
+    return like_inputs(_native.nms(*tensors, threshold, mode, limit, _native.ANY_ANGLE, False), any_tensor)
+
+
+def nms_padded(
+    boxes: ArrayLike, scores: ArrayLike, iou_threshold: float, max_output: int, *, labels: ArrayLike | None = None
+) -> tuple[Array, Array]:
+    """:func:`nms` of each image of a batch, with results of a fixed size. It never synchronises, so a CUDA graph can
+    capture it.
+
+    Args:
+        boxes: Shape ``(B, N, 5)``. Every row is a candidate, so padding should score lowest.
+        scores: Shape ``(B, N)``.
+        iou_threshold: As in :func:`nms`.
+        max_output: The most boxes to keep for an image.
+        labels: Shape ``(B, N)``.
+
+    Returns:
+        Indices of shape ``(B, max_output)``, best first and padded with -1, and the ``(B,)`` counts of kept boxes.
+
+    >>> nms_padded([[[0, 0, 10, 4, 0.3], [1, 0, 10, 4, 0.3]]], [[0.8, 0.9]], 0.5, max_output=3)
+    (array([[ 1, -1, -1]]), array([1]))
+    """
+    threshold, limit = real_number("iou_threshold", iou_threshold), whole_number("max_output", max_output, 0)
+    tensors, any_tensor = to_tensors(boxes=boxes, scores=scores, labels=labels)
+    keep, counts = _native.nms_padded(*tensors, threshold, limit)
+    return like_inputs(keep, any_tensor), like_inputs(counts, any_tensor)
 
 
 def skew_nms(

@@ -27,6 +27,8 @@ template <class T, class... Fields> struct TupleWire {
 using Size = int64_t;
 template <> struct Wire<Queue> : TupleWire<Queue, int, int, uintptr_t> {};
 template <> struct Wire<SuppressionRule> : TupleWire<SuppressionRule, Mode, double, double> {};
+template <> struct Wire<RoiTable> : TupleWire<RoiTable, const void*, Dtype, double, double, double> {};
+template <> struct Wire<PairStrides> : TupleWire<PairStrides, Size, Size, Size> {};
 template <> struct Wire<Strides> : TupleWire<Strides, Size, Size, Size> {};
 template <> struct Wire<PoolShape> : TupleWire<PoolShape, Size, Size, Size, Size, Size, Size, Size> {};
 
@@ -42,10 +44,15 @@ PYBIND11_MODULE(RO_MODULE, module) {
   module.attr("compiler") = RO_COMPILER;
   module.attr("target") = RO_TARGET;
   expose(module, "box_iou", box_iou);
+  expose(module, "box_iou_backward", box_iou_backward);
   expose(module, "nms_workspace_bytes", nms_workspace_bytes);
   expose(module, "nms", nms);
   expose(module, "min_area_box_workspace_bytes", min_area_box_workspace_bytes);
   expose(module, "min_area_box", min_area_box);
+  expose(module, "wants_channels_last", wants_channels_last);
   expose(module, "rroi_pool", rroi_pool);
   expose(module, "rroi_pool_backward", rroi_pool_backward);
+  expose(module, "rroi_align", rroi_align);
+  expose(module, "rroi_align_backward", rroi_align_backward);
+  expose(module, "crop", crop);
 }

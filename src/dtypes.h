@@ -20,6 +20,7 @@ template <class S> using Computed = std::conditional_t<std::is_same_v<S, double>
 
 RO_INLINE float widen(float v) { return v; }
 RO_INLINE double widen(double v) { return v; }
+RO_INLINE float widen(uint8_t v) { return v; }
 RO_INLINE float widen(BFloat16 v) { return bit_cast<float>(uint32_t(v) << 16); }
 RO_INLINE float widen(Half v) {
 #ifdef __CUDA_ARCH__
@@ -34,6 +35,7 @@ RO_INLINE float widen(Half v) {
 
 // Rounds to nearest, ties to even.
 template <class S> RO_INLINE S narrow(Computed<S> v) { return v; }
+template <> RO_INLINE uint8_t narrow<uint8_t>(float v) { return uint8_t(rintf(clamp(v, 0.0f, 255.0f))); }
 template <> RO_INLINE BFloat16 narrow<BFloat16>(float v) {
   const uint32_t bits = bit_cast<uint32_t>(v);
   return BFloat16(v != v ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16);
@@ -64,6 +66,10 @@ template <class F> auto with_feature_type(Dtype dtype, F function) {
   if (dtype == Dtype::float16) return function(Half());
   if (dtype == Dtype::bfloat16) return function(BFloat16());
   return with_real_type(dtype, function);
+}
+
+template <class F> auto with_pixel_type(Dtype dtype, F function) {
+  return dtype == Dtype::uint8 ? function(uint8_t()) : with_feature_type(dtype, function);
 }
 
 }  // namespace rotated_ops

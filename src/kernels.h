@@ -20,6 +20,15 @@ struct Queue {
 void box_iou(Queue queue, Dtype dtype, const void* a, const void* b, void* out, int64_t batches, int64_t rows,
              int64_t columns, Mode mode);
 
+struct PairStrides {
+  int64_t batch, own, other;
+};
+
+// The gradient of one argument of box_iou, `own`, which is a if `own_first`. `out` is shaped like it.
+void box_iou_backward(Queue queue, Dtype dtype, const void* own, const void* other, const void* grad,
+                      PairStrides strides, void* out, int64_t batches, int64_t own_count, int64_t other_count,
+                      Mode mode, bool own_first);
+
 // A better box suppresses a worse one that overlaps it by more than `threshold`, provided that
 // their long sides differ in direction by less than `max_angle`.
 struct SuppressionRule {
@@ -30,9 +39,9 @@ struct SuppressionRule {
 
 int64_t nms_workspace_bytes(Queue queue, Dtype dtype, int64_t count);
 
-// Writes at most `limit` indices to `keep` and returns their number. `labels` may be null.
-int64_t nms(Queue queue, Dtype dtype, const void* boxes, Dtype score_dtype, const void* scores, const int64_t* labels,
-            int64_t count, SuppressionRule rule, int64_t limit, void* workspace, int64_t* keep);
+// Writes at most `limit` indices to `keep`, and their number to `kept`. `labels` may be null.
+void nms(Queue queue, Dtype dtype, const void* boxes, Dtype score_dtype, const void* scores, const int64_t* labels,
+         int64_t count, SuppressionRule rule, int64_t limit, void* workspace, int64_t* keep, int64_t* kept);
 
 int64_t min_area_box_workspace_bytes(Queue queue, int64_t sets, int64_t size);
 
@@ -48,16 +57,36 @@ struct PoolShape {
   int64_t images, channels, height, width, rois, bins_h, bins_w;
 };
 
-// rois is (shape.rois, 6). `out` is dense, NCHW or channels-last. `argmax` is laid out like it and
-// may be null. It receives the cell of each maximum, or -1.
-void rroi_pool(Queue queue, Dtype dtype, const void* input, Strides input_strides, Dtype roi_dtype, const void* rois,
-               PoolShape shape, double spatial_scale, PoolMethod method, void* out, int32_t* argmax,
-               Strides out_strides);
+// The (shape.rois, 6) table, float32 or float64, as one map sees it. The map skips the RoIs whose
+// area is outside [min_area, max_area): they belong to other levels of a pyramid.
+struct RoiTable {
+  const void* data;
+  Dtype dtype;
+  double spatial_scale, min_area, max_area;
+};
 
-// Overwrites the dense `grad_input`, which is float32 for 16-bit features. With `ordered`, sums
-// run in the order of the RoIs, as they always do on the CPU.
-void rroi_pool_backward(Queue queue, Dtype dtype, const void* grad, Strides grad_strides, const int32_t* argmax,
-                        Strides argmax_strides, Dtype roi_dtype, const void* rois, PoolShape shape, bool ordered,
-                        void* grad_input, Strides input_strides);
+// Whether it pays to hand the poolers a channels-last copy of an NCHW map, and to have RRoIAlign's
+// gradient summed channels-last.
+bool wants_channels_last(PoolShape shape);
+
+// `out` is dense, NCHW or channels-last. `argmax` is laid out like it and may be null. It receives
+// the cell of each maximum, or -1.
+void rroi_pool(Queue queue, Dtype dtype, const void* input, Strides input_strides, RoiTable rois, PoolShape shape,
+               void* out, Strides out_strides, PoolMethod method, int32_t* argmax);
+void rroi_align(Queue queue, Dtype dtype, const void* input, Strides input_strides, RoiTable rois, PoolShape shape,
+                void* out, Strides out_strides, int sampling_ratio);
+
+// These overwrite the dense `sums`, which is float32 for 16-bit features. With `ordered`, they add
+// in the order of the RoIs, as they always do on the CPU.
+void rroi_pool_backward(Queue queue, Dtype dtype, const void* grad, Strides grad_strides, RoiTable rois,
+                        PoolShape shape, void* sums, Strides sum_strides, bool ordered, const int32_t* argmax,
+                        Strides argmax_strides);
+void rroi_align_backward(Queue queue, Dtype dtype, const void* grad, Strides grad_strides, RoiTable rois,
+                         PoolShape shape, void* sums, Strides sum_strides, bool ordered, int sampling_ratio);
+
+// Warps the (shape.rois, 4, 2) quadrilaterals of one image, which has pixels, into the NCHW `out`.
+// Crop i fills widths[i] columns.
+void crop(Queue queue, Dtype dtype, const void* image, Strides strides, const double* quads, const int64_t* widths,
+          PoolShape shape, void* out);
 
 }  // namespace rotated_ops

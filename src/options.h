@@ -3,7 +3,7 @@
 
 namespace rotated_ops {
 
-enum class Dtype { float32, float64, float16, bfloat16 };
+enum class Dtype { float32, float64, float16, bfloat16, uint8 };
 enum class Mode { iou, iof, ios };
 enum class PoolMethod { cover, paper };
 

@@ -88,6 +88,13 @@ def set_threads():
     torch.set_num_threads(before)
 
 
+@pytest.fixture
+def deterministic():
+    torch.use_deterministic_algorithms(True)  # this also fills fresh tensors with NaN
+    yield
+    torch.use_deterministic_algorithms(False)
+
+
 @pytest.fixture(autouse=True)
 def _seed():
     torch.manual_seed(0)

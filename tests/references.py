@@ -139,3 +139,31 @@ def rroi_pool(input, rois, pooled_size, spatial_scale=1.0, method="cover"):
         return torch.stack([algorithm_2(plane, proposal, pooled_size, spatial_scale) for plane in input[int(image)]])
 
     return torch.stack([pool(*roi) for roi in rois.tolist()])
+
+
+def bilinear(features, x, y):
+    """A (C, H, W) map at a point, with cell i centred on i."""
+    height, width = features.shape[1:]
+    if not (-1 <= x <= width and -1 <= y <= height):
+        return features.new_zeros(len(features))
+    x, y = min(max(x, 0), width - 1), min(max(y, 0), height - 1)
+    tent_x, tent_y = (
+        (1 - (torch.arange(n, dtype=torch.float64) - at).abs()).clamp(min=0) for n, at in ((width, x), (height, y))
+    )
+    return features @ tent_x @ tent_y
+
+
+def rroi_align(input, rois, pooled_size, spatial_scale=1.0, sampling_ratio=0):
+    out = []
+    for image, *box, angle in rois.tolist():
+        x, y, w, h = (value * spatial_scale for value in box)
+        rows, columns = (
+            sampling_ratio or math.ceil(side / bins) for side, bins in zip((h, w), pooled_size, strict=True)
+        )
+        samples = []
+        for i, j in product(range(pooled_size[0] * rows), range(pooled_size[1] * columns)):
+            u, v = ((j + 0.5) / columns / pooled_size[1] - 0.5) * w, ((i + 0.5) / rows / pooled_size[0] - 0.5) * h
+            dx, dy = u * math.cos(angle) - v * math.sin(angle), u * math.sin(angle) + v * math.cos(angle)
+            samples.append(bilinear(input[int(image)], x + dx - 0.5, y + dy - 0.5))
+        out.append(torch.stack(samples, 1).reshape(-1, pooled_size[0], rows, pooled_size[1], columns).mean((2, 4)))
+    return torch.stack(out)

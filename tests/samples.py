@@ -8,6 +8,10 @@ import pytest
 import torch
 from hypothesis import strategies as st
 
+layouts = pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last], ids=["nchw", "nhwc"])
+BOX_LOSSES = ["iou_loss", "giou_loss", "diou_loss", "probiou_loss", "kld_loss", "gwd_loss"]
+FEATURE_DTYPES = [torch.float16, torch.bfloat16, torch.float32, torch.float64]
+
 
 def reported_cases(kind):
     """The expected values were computed at 50 digits, on exactly these float32 inputs."""

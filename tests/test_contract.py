@@ -7,8 +7,9 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
-from samples import clustered_boxes, random_boxes, random_rois
+from samples import BOX_LOSSES, clustered_boxes, random_boxes, random_rois
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_map_only
 
 import rotated_ops as ops
 
@@ -33,6 +34,10 @@ def two_sets(count):
     return [random_boxes(count, field=40), random_boxes(count + 3, field=40)]
 
 
+def aligned_pairs(count):
+    return random_boxes(2, count, field=30)
+
+
 def detections(count):
     return [clustered_boxes(count, count // 6 + 1), torch.rand(count)]
 
@@ -46,10 +51,14 @@ def channels_last(module):
     return lambda features, rois: module(features.to(memory_format=torch.channels_last), [rois[:, 1:]] * 2)
 
 
+def on_pyramid(module):
+    return lambda features, rois: module({"fine": features, "coarse": features[..., ::2, ::2]}, rois)
+
+
 CALLS = {
-    "box_iou": Call(ops.box_iou, two_sets),
-    "box_iou aligned": Call(partial(ops.box_iou, mode="ios", aligned=True), lambda n: random_boxes(2, n, field=30)),
-    "box_iou batched": Call(ops.box_iou, lambda n: [random_boxes(2, n), random_boxes(4)]),
+    "box_iou": Call(ops.box_iou, two_sets, True),
+    "box_iou aligned": Call(partial(ops.box_iou, mode="ios", aligned=True), aligned_pairs, True),
+    "box_iou batched": Call(ops.box_iou, lambda n: [random_boxes(n), random_boxes(2, 4)], True),
     "nms": Call(lambda b, s: ops.nms(b, s, 0.5), detections, fixed_size=False),
     "nms labelled": Call(
         lambda b, s, labels: ops.nms(b, s, 0.5, labels=labels, max_output=9),
@@ -62,6 +71,19 @@ CALLS = {
     ),
     "rroi_pool": Call(lambda x, r: ops.rroi_pool(x, r, (2, 3), 0.9), features_and_rois, True, True),
     "RRoIPool channels-last": Call(channels_last(ops.nn.RRoIPool(2, method="paper")), features_and_rois, True, True),
+    "rroi_align": Call(lambda x, r: ops.rroi_align(x, r, (2, 3), 0.9), features_and_rois, True, True),
+    "RRoIAlign channels-last": Call(channels_last(ops.nn.RRoIAlign(2, 1.0, 2)), features_and_rois, True, True),
+    "MultiScaleRRoIAlign": Call(
+        on_pyramid(ops.nn.MultiScaleRRoIAlign(2, (1, 0.5), canonical_size=64)), features_and_rois, True, True
+    ),
+    "crop": Call(lambda x, r: ops.crop(x[0], r[:, 1:], 3, 5), features_and_rois, pools=True),
+    "crop to own widths": Call(
+        lambda x, r: ops.crop(x[0], ops.to_corners(r[:, 1:]), 3)[0], features_and_rois, pools=True, fixed_size=False
+    ),
+    "nms_padded": Call(
+        lambda b, s: ops.nms_padded(b, s, 0.2, 3)[0], lambda n: [random_boxes(n, 6, field=30), torch.rand(n, 6)]
+    ),
+    **{name: Call(getattr(ops.losses, name), aligned_pairs, True) for name in BOX_LOSSES},
     "min_area_box": Call(ops.min_area_box, lambda n: [torch.randn(n, 6, 2) * 9]),
     "to_corners": Call(ops.to_corners, one_set, True),
     "convert": Call(partial(ops.convert, src="opencv", dst="rrpn"), one_set, True),
@@ -85,6 +107,10 @@ def run(function, inputs, differentiable):
 
 def assert_equal(actual, expected):
     torch.testing.assert_close(actual, expected, rtol=0, atol=0)
+
+
+# Gradients are compared bit for bit, which atomics on CUDA would not allow.
+pytestmark = pytest.mark.usefixtures("deterministic")
 
 
 @each_call()
@@ -188,7 +214,10 @@ def test_opcheck(device, call):
     with Recorder():
         run(call.function, call.inputs(device), call.differentiable)
     for op, args in seen:
-        leaves = [arg.detach().requires_grad_(arg.requires_grad) if torch.is_tensor(arg) else arg for arg in args]
+        tracks = "backward" not in op.name()
+        leaves = tree_map_only(
+            torch.Tensor, lambda t, on=tracks: t.detach().requires_grad_(on and t.requires_grad), args
+        )
         assert set(torch.library.opcheck(op, leaves).values()) == {"SUCCESS"}
 
 

@@ -42,6 +42,21 @@ VALUE_ERRORS = {
     "output_size: expected at most": lambda: ops.rroi_pool(FEATURES, ROIS, 2**16),
     "spatial_scale: expected a positive, finite number, got 0": lambda: ops.rroi_pool(FEATURES, ROIS, 2, 0),
     "method: expected one of 'cover', 'paper', got None": lambda: ops.rroi_pool(FEATURES, ROIS, 2, method=None),
+    "sampling_ratio: expected at least 0, got -1": lambda: ops.rroi_align(FEATURES, ROIS, 2, 1, -1),
+    "sampling_ratio: expected 0 to 1024, got 9999": lambda: ops.rroi_align(FEATURES, ROIS, 2, 1, 9999),
+    "features: expected one map for each of 2": lambda: ops.multiscale_rroi_align([FEATURES], ROIS, 2, (1, 0.5)),
+    "features: expected shape with the first": lambda: ops.multiscale_rroi_align(
+        [FEATURES, FEATURES[:1]], ROIS, 2, (2, 1)
+    ),
+    "spatial_scales: expected positive numbers that fall": lambda: ops.multiscale_rroi_align(
+        [FEATURES] * 2, ROIS, 2, (4, 8)
+    ),
+    "area_limits: expected": lambda: native.rroi_align([FEATURES] * 2, ROIS, (2, 2), (2, 1), [math.nan], 0, False),
+    "image: expected shape (C, H, W) or (H, W)": lambda: ops.crop(FEATURES, BOXES, 2),
+    "regions: expected shape (K, 5) or (K, 4, 2), got (3, 6)": lambda: ops.crop(FEATURES[0], ROIS, 2),
+    "boxes: expected shape (B, N, 5), got (3, 5)": lambda: ops.nms_padded(BOXES, SCORES, 0.5, 2),
+    "reduction: expected one of": lambda: ops.losses.kld_loss(BOXES, BOXES, "average"),
+    "target: expected leading sizes that broadcast with (3,) of pred": lambda: ops.losses.iou_loss(BOXES, BOXES[:2]),
     "points: expected shape (..., P, 2) with P >= 1, got (3, 5)": lambda: ops.min_area_box(BOXES),
     "boxes: expected shape (..., 5), got (3, 6)": lambda: ops.to_corners(ROIS),
     "dst: expected one of 'xywha'": lambda: ops.convert(BOXES, "xywha", "yolo"),
@@ -84,18 +99,20 @@ def pool(features):
     return ops.rroi_pool(features, ROIS, 2)
 
 
-def second_derivative():
-    features = FEATURES.clone().requires_grad_()
-    (grad,) = torch.autograd.grad(pool(features).square().sum(), features, create_graph=True)
+def second_derivative(function, values):
+    values = values.clone().requires_grad_()
+    (grad,) = torch.autograd.grad(function(values).square().sum(), values, create_graph=True)
     grad.sum().backward()
 
 
 UNSUPPORTED = {
-    "second derivative": second_derivative,
+    "second derivative of rroi_pool": lambda: second_derivative(pool, FEATURES),
     "forward mode": lambda: torch.func.jvp(pool, (FEATURES,), (FEATURES,)),
     "forward mode of box_iou": lambda: torch.func.jacfwd(ops.box_iou)(BOXES, BOXES),
     "func.grad": lambda: torch.func.grad(lambda features: pool(features).sum())(FEATURES),
-    "gradient of box_iou": lambda: ops.box_iou(BOXES.clone().requires_grad_(), BOXES).sum().backward(),
+    "second derivative of rroi_align": lambda: second_derivative(lambda x: ops.rroi_align(x, ROIS, 2), FEATURES),
+    "second derivative of box_iou": lambda: second_derivative(lambda x: ops.box_iou(x, BOXES), BOXES),
+    "gradient of crop": lambda: ops.crop(FEATURES[0].clone().requires_grad_(), BOXES, 2, 2).sum().backward(),
     "gradient of min_area_box": lambda: ops.min_area_box(torch.rand(4, 2, requires_grad=True)).sum().backward(),
 }
 

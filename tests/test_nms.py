@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from samples import box_pairs, clustered_boxes, random_boxes, reported_cases
 
-from rotated_ops import box_iou, min_area_box, nms, skew_nms
+from rotated_ops import box_iou, min_area_box, nms, nms_padded, skew_nms
 from rotated_ops._native import backends
 
 
@@ -203,3 +203,13 @@ def test_skew_nms_suppresses_at_exactly_low_iou(backend, dtype):
 def test_skew_nms_without_ground_truth_boxes_goes_by_score(device):
     boxes, scores = clustered_boxes(100, 3).to(device), torch.rand(100, device=device)
     assert torch.equal(skew_nms(boxes, scores, gt=boxes[:0]), skew_nms(boxes, scores))
+
+
+@pytest.mark.parametrize(("count", "limit"), [(70, 5), (70, 90), (70, 0), (0, 4)])
+def test_nms_padded_is_nms_of_each_image(backend, dtype, count, limit):
+    boxes, scores = backend.tensor(random_boxes(3, count), dtype), backend.tensor(torch.rand(3, count))
+    labels = torch.randint(2, (3, count)).to(backend.device)
+    keep, counts = nms_padded(boxes, scores, 0.2, limit, labels=labels)
+    expected = [greedy(boxes[i], scores[i], 0.2, labels[i])[:limit] for i in range(3)]
+    assert keep.tolist() == [kept + [-1] * (limit - len(kept)) for kept in expected]
+    assert counts.tolist() == list(map(len, expected))

@@ -5,14 +5,12 @@ import pickle
 import pytest
 import references
 import torch
-from samples import random_rois
+from samples import FEATURE_DTYPES, layouts, random_rois
 
 from rotated_ops import rroi_pool
 from rotated_ops.nn import RRoIPool
 
-layouts = pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last], ids=["nchw", "nhwc"])
 methods = pytest.mark.parametrize("method", ["cover", "paper"])
-FEATURE_DTYPES = [torch.float16, torch.bfloat16, torch.float32, torch.float64]
 
 
 def assert_pools_like_reference(backend, features, rois, size, scale=1.0, method="cover", layout=torch.preserve_format):
@@ -77,27 +75,11 @@ def test_the_gradient_goes_to_the_first_maximum(backend, method, layout):
     assert_pools_like_reference(backend, features, random_rois(2, sides=(8, 14)), (2, 2), method=method, layout=layout)
 
 
-def test_strided_features(backend):
-    features = torch.randn(4, 12, 22, 41, device=backend.device)
-    packed = features.permute(0, 2, 3, 1).contiguous().permute(0, 3, 1, 2)
-    rois = random_rois(5).to(backend.device)
-    views = [features[::2, 1:, 2:, ::2], features.transpose(2, 3), features[:1, :1].expand(2, 20, -1, -1)]
-    for view in [*views, packed[:, 1:9], packed[:, 4:], packed[:, :, 3:]]:
-        assert torch.equal(rroi_pool(view, rois, 3), rroi_pool(view.contiguous(), rois, 3))
-
-
 @methods
 def test_an_upright_roi_with_whole_bins_is_max_pooling(backend, method):
     features = backend.tensor(torch.rand(1, 2, 12, 16))
     pooled = rroi_pool(features, backend.tensor([[0, 128, 80, 192, 96, 0]]), (3, 4), 1 / 16, method=method)
     assert torch.equal(pooled, torch.nn.functional.max_pool2d(features[..., 2:8, 2:14], (2, 3)))
-
-
-@pytest.mark.parametrize("quarters", range(-3, 4))
-def test_quarter_turns_rotate_the_result(backend, dtype, quarters):
-    features = backend.tensor(torch.randn(1, 2, 6, 6))
-    pooled = rroi_pool(features, backend.tensor([[0, 3, 3, 6, 6, quarters * math.pi / 2]], dtype), 6)
-    assert torch.equal(pooled, features.rot90(quarters, (2, 3)))
 
 
 def test_bins_are_half_open(backend):
@@ -125,19 +107,6 @@ def test_every_16_bit_value_survives(backend, dtype):
 
 
 @methods
-def test_rois_that_pool_to_nan_or_zero(backend, method):
-    broken = [[0, *(bad if i == k else 5 for i in range(5))] for k in range(5) for bad in (math.nan, math.inf)]
-    broken += [[0, 5, 5, 2**20 + 1, 5, 0], [0, 5, 5, 5, 1e30, 1]]
-    nothing = [[0, 5, 5, 0, 4, 0], [0, 5, 5, 4, -4, 1], [0, -50, 5, 8, 8, 1], [0, 1e30, -1e30, 8, 8, 1]]
-    features = backend.tensor(torch.rand(1, 2, 10, 10) + 1).requires_grad_()
-    pooled = rroi_pool(features, backend.tensor(broken + nothing), 2, method=method)
-    assert pooled[: len(broken)].isnan().all()
-    assert (pooled[len(broken) :] == 0).all()
-    pooled.sum().backward()
-    assert (features.grad == 0).all()
-
-
-@methods
 def test_the_largest_roi_costs_only_the_map(backend, method):
     features = backend.tensor(torch.rand(1, 1, 9, 9))
     features[0, 0, 3:6, 3:6] = 2
@@ -145,42 +114,8 @@ def test_the_largest_roi_costs_only_the_map(backend, method):
     assert (rroi_pool(features, rois, 1, method=method) == 2).all()
 
 
-@pytest.mark.parametrize("index", [-1, 2, 0.5, math.nan, 1e30])
-def test_a_batch_index_that_names_no_image(backend, index):
-    features = backend.tensor(torch.rand(2, 1, 8, 8)).requires_grad_()
-    rois = backend.tensor([[1, 4, 4, 4, 4, 0], [index, 4, 4, 4, 4, 0]])
-    if backend.runs_cuda_source:
-        pooled = rroi_pool(features, rois, 2)
-        assert pooled.isnan().flatten(1).all(1).tolist() == [False, True]
-        pooled.sum().backward()
-        assert features.grad.sum((1, 2, 3)).tolist() == [0, 4]
-    else:
-        with pytest.raises(IndexError, match=r"rois: .*\[0, 2\).* row 1"):
-            rroi_pool(features, rois, 2)
-
-
-@pytest.mark.parametrize("shape", [(0, 3, 4, 4), (1, 0, 4, 4), (1, 3, 0, 4)])
-def test_empty_features(backend, shape):
-    features = backend.tensor(torch.ones(shape)).requires_grad_()
-    pooled = rroi_pool(features, backend.tensor(random_rois(2 * shape[0], images=1)), 2)
-    assert torch.equal(pooled.cpu(), torch.zeros(2 * shape[0], shape[1], 2, 2))
-    pooled.sum().backward()
-    assert features.grad.shape == shape
-
-
-@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
-def test_16_bit_gradients_add_up_in_float32(backend, dtype):
-    features = backend.tensor(torch.ones(1, 1, 1, 1), dtype).requires_grad_()
-    rroi_pool(features, backend.tensor([[0, 0.5, 0.5, 1, 1, 0]]), 64).sum().backward()
-    assert features.grad.item() == 4096
-
-
-def test_rois_are_not_rounded_to_half(backend):
-    features = backend.tensor(torch.arange(5000) % 7, torch.float16).reshape(1, 1, 1, -1)
-    assert rroi_pool(features, backend.tensor([[0, 4099.5, 0.5, 1, 1, 0]]), 1).item() == 4099 % 7
-
-
 @layouts
+@pytest.mark.usefixtures("deterministic")
 def test_deterministic_mode_adds_in_the_order_of_the_rois(backend, layout):
     features = torch.randn(2, 3, 6, 6).to(backend.device, memory_format=layout).requires_grad_()
     rois, grad = backend.tensor(random_rois(30, field=6, sides=(2, 6))), backend.tensor(torch.randn(30, 3, 1, 1))
@@ -188,26 +123,7 @@ def test_deterministic_mode_adds_in_the_order_of_the_rois(backend, layout):
         torch.autograd.grad(rroi_pool(features, roi[None], 1), features, part[None])[0]
         for roi, part in zip(rois, grad, strict=True)
     )
-    torch.use_deterministic_algorithms(True)
-    try:
-        assert torch.equal(torch.autograd.grad(rroi_pool(features, rois, 1), features, grad)[0], expected)
-    finally:
-        torch.use_deterministic_algorithms(False)
-
-
-def test_gradcheck(device):
-    features = torch.randn(2, 2, 7, 7, dtype=torch.float64, device=device, requires_grad=True)
-    rois = random_rois(4, field=7, sides=(2, 7)).to(device)
-    assert torch.autograd.gradcheck(lambda x: rroi_pool(x, rois, 2), features, check_batched_grad=False)
-
-
-def test_rois_as_a_list_for_each_image(device):
-    features, rois = torch.randn(3, 2, 20, 20, device=device), random_rois(5).to(device)
-    rois[:, 0] = torch.tensor([0, 0, 2, 2, 2])
-    expected = rroi_pool(features, rois, 2)
-    parts = [rois[:2, 1:], rois[:0, 1:], rois[2:, 1:]]
-    for form in (parts, [part.cpu().numpy() for part in parts], [part.tolist() for part in parts], rois.tolist()):
-        assert torch.equal(rroi_pool(features, form, 2), expected)
+    assert torch.equal(torch.autograd.grad(rroi_pool(features, rois, 1), features, grad)[0], expected)
 
 
 def test_the_module(device):
@@ -216,3 +132,11 @@ def test_the_module(device):
     for clone in (module, copy.deepcopy(module), pickle.loads(pickle.dumps(module))):
         assert torch.equal(clone(features, rois), rroi_pool(features, rois, (2, 3), 0.5, method="paper"))
     assert repr(module) == "RRoIPool(output_size=(2, 3), spatial_scale=0.5, method='paper')"
+
+
+def test_algorithm_2_also_pools_broken_rois_to_nan(backend):
+    rois = backend.tensor(
+        [[0, 5, math.nan, 4, 4, 0], [0, 5, 5, 1e30, 4, 0], [0, 1e30, 5, 90, 90, 1], [0, 5, 5, -4, 4, 0]]
+    )
+    pooled = rroi_pool(backend.tensor(torch.ones(1, 1, 9, 9)), rois, 1, method="paper").flatten()
+    torch.testing.assert_close(pooled, backend.tensor([math.nan, math.nan, 0, 0]), equal_nan=True)

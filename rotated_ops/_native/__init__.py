@@ -1,9 +1,23 @@
 """The torch operators over the compiled kernels. Nothing else imports the extension modules."""
 
 from . import backends
+from .align import rroi_align
+from .cropping import crop
 from .enclosing import min_area_box
+from .max_pooling import METHODS, rroi_pool
 from .overlap import MODES, box_iou
-from .pooling import METHODS, rroi_pool
-from .suppression import nms
+from .suppression import ANY_ANGLE, nms, nms_padded
 
-__all__ = ["METHODS", "MODES", "backends", "box_iou", "min_area_box", "nms", "rroi_pool"]
+__all__ = [
+    "ANY_ANGLE",
+    "METHODS",
+    "MODES",
+    "backends",
+    "box_iou",
+    "crop",
+    "min_area_box",
+    "nms",
+    "nms_padded",
+    "rroi_align",
+    "rroi_pool",
+]

@@ -13,7 +13,7 @@ import torch
 Queue = tuple[int, int, int]
 
 # In the order of src/options.h.
-DTYPE_CODES = {torch.float32: 0, torch.float64: 1, torch.float16: 2, torch.bfloat16: 3}
+DTYPE_CODES = {torch.float32: 0, torch.float64: 1, torch.float16: 2, torch.bfloat16: 3, torch.uint8: 4}
 
 
 def _is_built(name: str) -> bool:

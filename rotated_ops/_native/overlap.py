@@ -1,51 +1,92 @@
-"""The operator behind box_iou."""
+"""The operators behind box_iou."""
 
 from types import ModuleType
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from .._checks import check_boxes, check_option, check_shape, geometry_dtype
+from .._checks import broadcast_batch, check_boxes, check_option, check_shape, geometry_dtype
 from .backends import DTYPE_CODES, Queue
-from .registration import define, dense, refuse_gradient
+from .registration import define, dense, refuse_gradient, set_gradient
 
 MODES = ("iou", "iof", "ios")
 
 
-def _allocate(a: Tensor, b: Tensor, mode: str, aligned: bool) -> Tensor:
+def _sizes(a: Tensor, b: Tensor, mode: str, aligned: bool) -> tuple[torch.Size, tuple[int, ...]]:
+    """The batch's shape, and that of each of its matrices, which is () if aligned."""
     check_option("mode", mode, MODES)
     for name, boxes in (("a", a), ("b", b)):
         if aligned:
             check_boxes(name, boxes)
         else:
             check_shape(name, boxes, boxes.ndim >= 2 and boxes.shape[-1] == 5, "(..., N, 5)")
-    own = -1 if aligned else -2
-    batch, other = a.shape[:own], b.shape[:own]
-    if batch or other:
-        try:
-            batch = torch.broadcast_tensors(a, b)[0].shape[:-1] if aligned else torch.broadcast_shapes(batch, other)
-        except RuntimeError:
-            raise ValueError(
-                f"b: expected leading sizes that broadcast with {tuple(batch)} of a, got {tuple(other)}"
-            ) from None
-    shape = batch if aligned else (*batch, a.shape[-2], b.shape[-2])
-    return a.new_empty(shape, dtype=geometry_dtype(a=a, b=b))
+    own, first, second = -1 if aligned else -2, a.shape, b.shape
+    return broadcast_batch("a", first[:own], "b", second[:own]), () if aligned else (first[-2], second[-2])
+
+
+def _batched(boxes: Tensor, batch: torch.Size, aligned: bool, dtype: torch.dtype) -> Tensor:
+    return dense(boxes.expand(*batch, *boxes.shape[-1 if aligned else -2 :]) if batch else boxes, dtype)
+
+
+def _fake(a: Tensor, b: Tensor, mode: str, aligned: bool) -> Tensor:
+    batch, matrix = _sizes(a, b, mode, aligned)
+    return a.new_empty((*batch, *matrix), dtype=geometry_dtype(a=a, b=b))
 
 
 def _box_iou(kernels: ModuleType, queue: Queue, a: Tensor, b: Tensor, mode: str, aligned: bool) -> Tensor:
-    out = _allocate(a, b, mode, aligned)
-    if size := out.numel():
-        dtype, shape = out.dtype, out.shape
-        rows, columns = (1, 1) if aligned else shape[-2:]
-        if size > rows * columns:
-            batch = shape if aligned else shape[:-2]
-            a, b = (boxes.expand(*batch, *boxes.shape[-1 if aligned else -2 :]) for boxes in (a, b))
-        a, b = dense(a, dtype), dense(b, dtype)
-        batches = size // (rows * columns)
+    (batch, matrix), dtype = _sizes(a, b, mode, aligned), geometry_dtype(a=a, b=b)
+    out = a.new_empty((*batch, *matrix), dtype=dtype)
+    if out.numel():
+        a, b = _batched(a, batch, aligned, dtype), _batched(b, batch, aligned, dtype)
         pointers = a.data_ptr(), b.data_ptr(), out.data_ptr()
-        kernels.box_iou(queue, DTYPE_CODES[dtype], *pointers, batches, rows, columns, MODES.index(mode))
+        kernels.box_iou(queue, DTYPE_CODES[dtype], *pointers, batch.numel(), *(matrix or (1, 1)), MODES.index(mode))
     return out
 
 
-box_iou = define("box_iou(Tensor a, Tensor b, str mode, bool aligned) -> Tensor", _box_iou, _allocate)
-refuse_gradient(box_iou, "box_iou has no gradient: detach its inputs")
+def _allocate_gradient(grad: Tensor, a: Tensor, b: Tensor, mode: str, aligned: bool, of_a: bool) -> Tensor:
+    """The gradient of one argument, not yet summed over the dimensions in which it was broadcast."""
+    batch, matrix = _sizes(a, b, mode, aligned)
+    check_shape("grad", grad, grad.shape == (*batch, *matrix), "of the overlaps")
+    return a.new_empty((*batch, *(matrix[:1] if of_a else matrix[1:]), 5), dtype=geometry_dtype(a=a, b=b))
+
+
+def _box_iou_backward(
+    kernels: ModuleType, queue: Queue, grad: Tensor, a: Tensor, b: Tensor, mode: str, aligned: bool, of_a: bool
+) -> Tensor:
+    out = _allocate_gradient(grad, a, b, mode, aligned, of_a)
+    if not grad.numel():
+        return out.zero_()
+    dtype, batch = out.dtype, grad.shape if aligned else grad.shape[:-2]
+    grad = grad.to(dtype).reshape(-1, *((1, 1) if aligned else grad.shape[-2:]))
+    own, other = _batched(a, batch, aligned, dtype), _batched(b, batch, aligned, dtype)
+    if not of_a:
+        own, other, grad = other, own, grad.mT
+    pointers = own.data_ptr(), other.data_ptr(), grad.data_ptr(), grad.stride(), out.data_ptr()
+    kernels.box_iou_backward(queue, DTYPE_CODES[dtype], *pointers, *grad.shape, MODES.index(mode), of_a)
+    return out
+
+
+box_iou = define("box_iou(Tensor a, Tensor b, str mode, bool aligned) -> Tensor", _box_iou, _fake)
+box_iou_backward = define(
+    "box_iou_backward(Tensor grad, Tensor a, Tensor b, str mode, bool aligned, bool of_a) -> Tensor",
+    _box_iou_backward,
+    _allocate_gradient,
+)
+
+
+def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+    ctx.save_for_backward(*inputs[:2])
+    ctx.options = inputs[2:]
+
+
+def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+    a, b = ctx.saved_tensors
+    # Autograd sums over broadcast dimensions, and casts to each input's dtype.
+    by_a = box_iou_backward(grad, a, b, *ctx.options, True) if ctx.needs_input_grad[0] else None
+    by_b = box_iou_backward(grad, a, b, *ctx.options, False) if ctx.needs_input_grad[1] else None
+    return by_a, by_b, None, None
+
+
+set_gradient(box_iou, _backward, _save)
+refuse_gradient(box_iou_backward, "box_iou has no second derivative")

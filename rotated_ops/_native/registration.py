@@ -8,7 +8,6 @@ from typing import Any, NoReturn
 import torch
 from torch import Tensor
 
-from .._checks import check_same_device
 from . import backends
 
 _library = torch.library.Library("rotated_ops", "DEF")
@@ -31,15 +30,23 @@ def _run_on_cpu(run: Callable[..., Any], *args: Any) -> Any:
     return run(backends.cpu, backends.cpu_queue(), *args)
 
 
+def _map_tensors(function: Callable[[Tensor], Any], value: Any) -> Any:
+    if isinstance(value, (tuple, list)):
+        return type(value)(_map_tensors(function, item) for item in value)
+    return function(value) if isinstance(value, Tensor) else value
+
+
 def _run_elsewhere(run: Callable[..., Any], *args: Any) -> Any:
-    check_same_device(**{f"argument {i}": arg for i, arg in enumerate(args) if isinstance(arg, Tensor)})
-    device = args[0].device
+    devices: set[torch.device] = set()
+    _map_tensors(lambda tensor: devices.add(tensor.device), args)
+    if len(devices) > 1:
+        raise ValueError(f"expected tensors on one device, got {sorted(map(str, devices))}")
+    (device,) = devices
     if device.type == "cuda" and (kernels := backends.load_cuda()):
         with torch.cuda.device(device):
             return run(kernels, (1, device.index, torch.cuda.current_stream(device).cuda_stream), *args)
     _warn_of_detour(device.type)
-    result = _run_on_cpu(run, *(arg.cpu() if isinstance(arg, Tensor) else arg for arg in args))
-    return result.to(device) if isinstance(result, Tensor) else tuple(part.to(device) for part in result)
+    return _map_tensors(lambda result: result.to(device), _run_on_cpu(run, *_map_tensors(Tensor.cpu, args)))
 
 
 def define(schema: str, run: Callable[..., Any], fake: Callable[..., Any]) -> Any:

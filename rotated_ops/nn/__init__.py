@@ -1,5 +1,6 @@
 """Modules that hold the arguments of a function and call it."""
 
+from .align import MultiScaleRRoIAlign, RRoIAlign
 from .RRoIPool import RRoIPool
 
-__all__ = ["RRoIPool"]
+__all__ = ["MultiScaleRRoIAlign", "RRoIAlign", "RRoIPool"]

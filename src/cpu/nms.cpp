@@ -110,9 +110,9 @@ int64_t nms_workspace_bytes(Queue, Dtype dtype, int64_t count) {
   return workspace.bytes();
 }
 
-int64_t nms(Queue queue, Dtype dtype, const void* boxes, Dtype score_dtype, const void* scores, const int64_t* labels,
-            int64_t count, SuppressionRule suppression_rule, int64_t limit, void* buffer, int64_t* keep) {
-  return with_real_type(dtype, [&](auto real) {
+void nms(Queue queue, Dtype dtype, const void* boxes, Dtype score_dtype, const void* scores, const int64_t* labels,
+         int64_t count, SuppressionRule suppression_rule, int64_t limit, void* buffer, int64_t* keep, int64_t* kept) {
+  with_real_type(dtype, [&](auto real) {
     using T = decltype(real);
     Workspace workspace(buffer);
     Job<T> job(count, workspace);
@@ -122,7 +122,7 @@ int64_t nms(Queue queue, Dtype dtype, const void* boxes, Dtype score_dtype, cons
     job.build_tree(queue.threads, scores, score_dtype);
     parallel_ranges(count, kDistrict, queue.threads,
                     [&](int64_t begin, int64_t end, int) { job.decide_district(rule, begin, end, limit); });
-    return job.list_kept(limit, keep);
+    *kept = job.list_kept(limit, keep);
   });
 }
 

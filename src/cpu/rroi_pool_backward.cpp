@@ -1,10 +1,4 @@
-// Each task owns some channels of one image and adds to them in the order of the RoIs. So there are
-// no atomics, and the sums do not depend on the thread count.
-#include <algorithm>
-
-#include "cpu/memory.h"
-#include "cpu/parallel.h"
-#include "cpu/roi_groups.h"
+#include "cpu/gradient_sums.h"
 #include "dtypes.h"
 
 namespace rotated_ops {
@@ -50,40 +44,20 @@ template <class S> struct Scatter {
 
 }  // namespace
 
-void rroi_pool_backward(Queue queue, Dtype dtype, const void* grad, Strides grad_strides, const int32_t* argmax,
-                        Strides argmax_strides, Dtype roi_dtype, const void* rois, PoolShape shape, bool,
-                        void* grad_input, Strides strides) {
-  RoiGroups groups({rois, roi_dtype}, shape);
+void rroi_pool_backward(Queue queue, Dtype dtype, const void* grad, Strides grad_strides, RoiTable rois,
+                        PoolShape shape, void* sums, Strides sum_strides, bool, const int32_t* argmax,
+                        Strides argmax_strides) {
   with_feature_type(dtype, [&](auto feature) {
     using S = decltype(feature);
     using T = Computed<S>;
-    T* sums = static_cast<T*>(grad_input);
-    const int64_t bins = shape.bins_h * shape.bins_w, cells = shape.height * shape.width;
-    const int64_t size = shape.images * shape.channels * cells;
-    const int threads = threads_for(queue.threads, 0.1 * size + 1.0 * shape.rois * shape.channels * bins);
-    prefer_huge_pages(sums, size * sizeof(T));
-    const Scatter<S> scatter{static_cast<const S*>(grad), grad_strides, argmax, argmax_strides, uint32_t(cells), bins};
-
-    // NCHW tasks take the planes that fit the cache. Channels-last ones take as much as they can.
-    const bool planar = strides.cell == 1;
-    const int64_t share = ceil_div(shape.channels, ceil_div(threads, shape.images));
-    const int64_t block = planar ? lo(share, clamp<int64_t>(kCachedBytes / sizeof(T) / cells, 4, 32)) : share;
-    const int64_t blocks = ceil_div(shape.channels, block);
-    // Tasks that share every cell of an image would fight over its cache lines, so they add up apart.
-    const bool apart = !planar && blocks > 1;
-    const Scratch<T> own_sums(apart ? threads * cells * block : 0);
-    parallel_for(shape.images * blocks, threads, [&](int64_t task, int worker) {
-      const int64_t image = task / blocks, channel = task % blocks * block,
-                    channels = lo(block, shape.channels - channel);
-      T* result = sums + image * strides.item + channel * strides.channel;
-      T* to = apart ? own_sums.data() + worker * cells * block : result;
-      std::fill_n(to, cells * channels, T(0));
-      for (int64_t i = 0; i < groups.count(image); ++i) {
-        scatter.add_roi(groups.rois(image)[i], channel, channels, to, apart ? Strides{0, 1, channels} : strides);
-      }
-      for (int64_t cell = 0; apart && cell < cells; ++cell)
-        std::copy_n(to + cell * channels, channels, result + cell * strides.cell);
-    });
+    const int64_t cells = shape.height * shape.width;
+    const Scatter<S> scatter{static_cast<const S*>(grad), grad_strides, argmax, argmax_strides, uint32_t(cells),
+                             shape.bins_h * shape.bins_w};
+    const int64_t cached_planes = clamp<int64_t>(kCachedBytes / sizeof(T) / cells, 4, 32);
+    sum_gradients(queue.threads, rois, shape, static_cast<T*>(sums), sum_strides, {cached_planes, false},
+                  [&](int64_t roi, const SumBlock<T>& block, int) {
+                    scatter.add_roi(roi, block.first_channel, block.channels, block.sums, block.strides);
+                  });
   });
 }
 

@@ -45,14 +45,14 @@ template <class T> struct WarpTeam {
 
 template <class T> struct Job : NmsJob<WarpTeam<T>> {
   int32_t* position_of_rank;
-  int32_t* kept_count;
+
   size_t scratch_bytes;
   char* scratch;
 
   Job(Queue queue, int64_t count, Workspace& workspace)
       : NmsJob<WarpTeam<T>>(count, workspace),
         position_of_rank(workspace.take<int32_t>(count)),
-        kept_count(workspace.take<int32_t>(1)),
+
         scratch_bytes(sort_scratch_bytes(queue, int32_t(count))),
         scratch(workspace.take<char>(scratch_bytes)) {}
 };
@@ -83,7 +83,7 @@ constexpr int kListThreads = 1024;
 // A thread a rank. Each block counts the kept bits before its own, which is cheaper than a scan.
 __global__ void __launch_bounds__(kListThreads)
     list_kept(const uint32_t* kept, const int32_t* index_of_rank, int32_t count, int64_t limit, int64_t* keep,
-              int32_t* kept_count) {
+              int64_t* kept_count) {
   __shared__ int32_t before_block;
   if (threadIdx.x == 0) before_block = 0;
   __syncthreads();
@@ -101,7 +101,7 @@ __global__ void __launch_bounds__(kListThreads)
   const int32_t place = before_block + before_word + __popc(kept[word] & first_bits(lane));
   const int32_t is_kept = kept[word] >> lane & 1;
   if (is_kept && place < limit) keep[place] = index_of_rank[rank];
-  if (rank == count - 1) *kept_count = place + is_kept;
+  if (rank == count - 1) *kept_count = lo<int64_t>(place + is_kept, limit);
 }
 
 }  // namespace
@@ -112,9 +112,9 @@ int64_t nms_workspace_bytes(Queue queue, Dtype dtype, int64_t count) {
   return workspace.bytes();
 }
 
-int64_t nms(Queue queue, Dtype dtype, const void* boxes, Dtype score_dtype, const void* scores, const int64_t* labels,
-            int64_t count, SuppressionRule rule, int64_t limit, void* buffer, int64_t* keep) {
-  return with_real_type(dtype, [&](auto real) {
+void nms(Queue queue, Dtype dtype, const void* boxes, Dtype score_dtype, const void* scores, const int64_t* labels,
+         int64_t count, SuppressionRule rule, int64_t limit, void* buffer, int64_t* keep, int64_t* kept) {
+  with_real_type(dtype, [&](auto real) {
     using T = decltype(real);
     Workspace workspace(buffer);
     Job<T> job(queue, count, workspace);
@@ -130,8 +130,7 @@ int64_t nms(Queue queue, Dtype dtype, const void* boxes, Dtype score_dtype, cons
     }
     launch_threads(queue, decide_boxes<T>, count * kWarpSize, job, Rule<T>(rule));
     launch(queue, list_kept, ceil_div(count, kListThreads), kListThreads, job.tree.kept, job.index_of_rank,
-           job.tree.count, limit, keep, job.kept_count);
-    return lo<int64_t>(copy_to_host(queue, job.kept_count), limit);
+           job.tree.count, limit, keep, kept);
   });
 }
 

@@ -27,7 +27,7 @@ template <class S> struct Scatter {
 constexpr int kThreads = 256, kOutputsPerBlock = 8 * kThreads;
 
 template <class S> __global__ void scatter_atomically(const Scatter<S> s, uint32_t blocks_per_roi) {
-  const int64_t roi = blockIdx.x / blocks_per_roi, image = s.table.image(roi, s.shape.images);
+  const int64_t roi = blockIdx.x / blocks_per_roi, image = roi_image(s.table, roi, s.shape.images);
   if (image < 0) return;
   const uint32_t channels = uint32_t(s.shape.channels), bins = uint32_t(s.shape.bins_h * s.shape.bins_w);
   const uint32_t first = blockIdx.x % blocks_per_roi * kOutputsPerBlock,
@@ -47,7 +47,7 @@ template <class S> __global__ void scatter_in_order(const Scatter<S> s) {
   const int channel = int(thread_in_grid() % s.shape.channels);
   if (image >= s.shape.images) return;
   for (int64_t roi = 0; roi < s.shape.rois; ++roi) {
-    if (s.table.image(roi, s.shape.images) != image) continue;
+    if (roi_image(s.table, roi, s.shape.images) != image) continue;
     for (int bin = 0; bin < s.shape.bins_h * s.shape.bins_w; ++bin) {
       s.route(roi, image, channel, bin, [](Computed<S>* sum, Computed<S> gradient) { *sum += gradient; });
     }
@@ -56,15 +56,14 @@ template <class S> __global__ void scatter_in_order(const Scatter<S> s) {
 
 }  // namespace
 
-void rroi_pool_backward(Queue queue, Dtype dtype, const void* grad, Strides grad_strides, const int32_t* argmax,
-                        Strides argmax_strides, Dtype roi_dtype, const void* rois, PoolShape shape, bool ordered,
-                        void* grad_input, Strides strides) {
+void rroi_pool_backward(Queue queue, Dtype dtype, const void* grad, Strides grad_strides, RoiTable rois,
+                        PoolShape shape, void* sums, Strides strides, bool ordered, const int32_t* argmax,
+                        Strides argmax_strides) {
   with_feature_type(dtype, [&](auto feature) {
     using S = decltype(feature);
-    const Scatter<S> s{
-        static_cast<const S*>(grad),           grad_strides, argmax, argmax_strides, {rois, roi_dtype}, shape,
-        static_cast<Computed<S>*>(grad_input), strides};
-    fill_zero(queue, grad_input, shape.images * shape.channels * shape.height * shape.width * sizeof(Computed<S>));
+    const Scatter<S> s{static_cast<const S*>(grad),     grad_strides, argmax, argmax_strides, rois, shape,
+                       static_cast<Computed<S>*>(sums), strides};
+    fill_zero(queue, sums, shape.images * shape.channels * shape.height * shape.width * sizeof(Computed<S>));
     if (ordered) return launch_threads(queue, scatter_in_order<S>, shape.images * shape.channels, s);
     const int64_t blocks_per_roi = ceil_div(shape.channels * shape.bins_h * shape.bins_w, kOutputsPerBlock);
     launch(queue, scatter_atomically<S>, shape.rois * blocks_per_roi, kThreads, s, uint32_t(blocks_per_roi));

@@ -52,6 +52,9 @@ inline void fill_zero(Queue, void* buffer, int64_t bytes) {
   if (bytes) memset(buffer, 0, bytes);
 }
 
-template <class T> T copy_to_host(Queue, const T* from) { return *from; }
+template <class T, int N> void add_atomically(T* sums, const T (&values)[N]) {
+  if (uintptr_t(sums) % 16) __builtin_trap();
+  for (int i = 0; i < N; ++i) sums[i] += values[i];
+}
 
 }  // namespace rotated_ops

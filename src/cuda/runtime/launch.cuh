@@ -5,6 +5,7 @@
 
 #include <stdexcept>
 #include <string>
+#include <type_traits>
 
 #include "kernels.h"
 
@@ -34,13 +35,19 @@ inline void fill_zero(Queue queue, void* buffer, int64_t bytes) {
   if (bytes) check(cudaMemsetAsync(buffer, 0, bytes, enter(queue)));
 }
 
-// Waits for the stream.
-template <class T> T copy_to_host(Queue queue, const T* from) {
-  const cudaStream_t stream = enter(queue);
-  T value;
-  check(cudaMemcpyAsync(&value, from, sizeof(T), cudaMemcpyDeviceToHost, stream));
-  check(cudaStreamSynchronize(stream));
-  return value;
+// Atomically adds N numbers to N adjacent sums, which are aligned to 16 bytes.
+template <class T, int N> __device__ __forceinline__ void add_atomically(T* sums, const T (&values)[N]) {
+#if __CUDA_ARCH__ >= 900 && CUDART_VERSION >= 12010
+  if constexpr (std::is_same_v<T, float> && N % 4 == 0) {
+    for (int i = 0; i < N; i += 4) {
+      atomicAdd(reinterpret_cast<float4*>(sums + i),
+                make_float4(values[i], values[i + 1], values[i + 2], values[i + 3]));
+    }
+  } else
+#endif
+  {
+    for (int i = 0; i < N; ++i) atomicAdd(sums + i, values[i]);
+  }
 }
 
 }  // namespace rotated_ops

@@ -1,0 +1,10 @@
+"""Differentiable losses for detectors of rotated boxes.
+
+Each box loss takes ``pred`` and ``target`` of shape ``(..., 5)``, which broadcast, and a ``reduction`` of ``"none"``,
+``"mean"`` or ``"sum"``. The mean of no boxes is 0. A loss is 0 for equal rectangles, however they are written.
+"""
+
+from .gaussian import gwd_loss, kld_loss, probiou_loss
+from .overlap import diou_loss, giou_loss, iou_loss
+
+__all__ = ["diou_loss", "giou_loss", "gwd_loss", "iou_loss", "kld_loss", "probiou_loss"]

@@ -1,0 +1,56 @@
+"""What the box losses share: their arguments, their reduction, and a frame to compare two boxes in."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from .._arrays import Array, ArrayLike, like_inputs, to_tensors
+from .._checks import broadcast_batch, check_boxes, check_option, geometry_dtype
+
+
+def reduce(losses: Tensor, reduction: str) -> Tensor:
+    check_option("reduction", reduction, ("none", "mean", "sum"))
+    if reduction == "none":
+        return losses
+    return losses.mean() if reduction == "mean" and losses.numel() else losses.sum()
+
+
+def apply(loss: Callable[[Tensor, Tensor], Tensor], pred: ArrayLike, target: ArrayLike, reduction: str) -> Array:
+    (first, second), any_tensor = to_tensors(pred=pred, target=target)
+    check_boxes("pred", first)
+    check_boxes("target", second)
+    broadcast_batch("pred", first.shape[:-1], "target", second.shape[:-1])
+    return like_inputs(reduce(loss(first, second), reduction), any_tensor)
+
+
+class Pair(NamedTuple):
+    """Two boxes seen from the target's centre and axes, in units of their longest side. Sides ≤ 0 count as 0."""
+
+    x: Tensor
+    y: Tensor
+    cos: Tensor
+    sin: Tensor
+    w: Tensor
+    h: Tensor
+    target_w: Tensor
+    target_h: Tensor
+    unit: Tensor
+    empty: Tensor  # either box
+    poison: Tensor  # NaN if either is not finite, otherwise 0
+
+
+def relate(pred: Tensor, target: Tensor) -> Pair:
+    dtype = geometry_dtype(pred=pred, target=target)
+    pred, target = pred.to(dtype), target.to(dtype)
+    x, y, w, h, angle = pred.unbind(-1)
+    target_x, target_y, target_w, target_h, target_angle = target.unbind(-1)
+    longest = w.maximum(h).maximum(target_w.maximum(target_h)).detach()
+    unit = torch.where(longest > 0, longest, 1)
+    dx, dy = (x - target_x) / unit, (y - target_y) / unit
+    cos, sin, turn = target_angle.cos(), target_angle.sin(), angle - target_angle
+    sides = (side.clamp(min=0) / unit for side in (w, h, target_w, target_h))
+    empty = w.minimum(h).minimum(target_w.minimum(target_h)) <= 0
+    poison = torch.where(pred.isfinite().all(-1) & target.isfinite().all(-1), 0, torch.nan)
+    return Pair(dx * cos + dy * sin, dy * cos - dx * sin, turn.cos(), turn.sin(), *sides, unit, empty, poison)  # type: ignore[call-arg]

@@ -1,0 +1,52 @@
+"""RRoIAlign on one feature map, and on a pyramid."""
+
+from collections.abc import Mapping, Sequence
+
+from torch import Tensor, nn
+
+from .._arrays import ArrayLike
+from ..pooling import OutputSize, multiscale_rroi_align, rroi_align
+
+
+class RRoIAlign(nn.Module):
+    """:func:`rotated_ops.rroi_align` as a module. Call it with ``(input, rois)``."""
+
+    def __init__(self, output_size: OutputSize, spatial_scale: float = 1.0, sampling_ratio: int = 0) -> None:
+        super().__init__()
+        self.output_size = output_size
+        self.spatial_scale = spatial_scale
+        self.sampling_ratio = sampling_ratio
+
+    def forward(self, input: Tensor, rois: ArrayLike) -> Tensor:
+        return rroi_align(input, rois, self.output_size, self.spatial_scale, self.sampling_ratio)
+
+    def extra_repr(self) -> str:
+        return (
+            f"output_size={self.output_size}, spatial_scale={self.spatial_scale}, sampling_ratio={self.sampling_ratio}"
+        )
+
+
+class MultiScaleRRoIAlign(nn.Module):
+    """:func:`rotated_ops.multiscale_rroi_align` as a module. Call it with ``(features, rois)``."""
+
+    def __init__(
+        self,
+        output_size: OutputSize,
+        spatial_scales: Sequence[float],
+        sampling_ratio: int = 0,
+        *,
+        canonical_size: float = 224,
+    ) -> None:
+        super().__init__()
+        self.output_size = output_size
+        self.spatial_scales = tuple(spatial_scales)
+        self.sampling_ratio = sampling_ratio
+        self.canonical_size = canonical_size
+
+    def forward(self, features: Sequence[Tensor] | Mapping[str, Tensor], rois: ArrayLike) -> Tensor:
+        options = self.output_size, self.spatial_scales, self.sampling_ratio
+        return multiscale_rroi_align(features, rois, *options, canonical_size=self.canonical_size)
+
+    def extra_repr(self) -> str:
+        sizes = f"output_size={self.output_size}, spatial_scales={self.spatial_scales}"
+        return f"{sizes}, canonical_size={self.canonical_size}, sampling_ratio={self.sampling_ratio}"

@@ -1,0 +1,88 @@
+// RRoIAlign: the cells that a bin's samples read, with their weights, and their weighted sum.
+#pragma once
+
+#include "geometry/bilinear.h"
+#include "geometry/candidates.h"
+
+namespace rotated_ops {
+
+template <class T> struct alignas(2 * sizeof(T)) Tap {
+  int32_t cell;
+  T weight;
+};
+
+// Lists a bin's taps a bufferful at a time. Neighbouring samples read the same cells, so merging
+// their taps saves about half of the reads, and of the backward pass's additions.
+template <class T> class BinTaps {
+ public:
+  RO_INLINE BinTaps(const Roi& roi, const PoolShape& shape, int sampling_ratio, int row, int column)
+      : height_(int(shape.height)), width_(int(shape.width)) {
+    if (!roi.reads_cells() || height_ == 0 || width_ == 0) return;
+    const int rows = sampling_ratio ? sampling_ratio : roi.cells_h,
+              columns = sampling_ratio ? sampling_ratio : roi.cells_w;
+    const Bounds<double> bin = roi.bin(row, column);
+    const double step_w = roi.bin_w / columns, step_h = roi.bin_h / rows;
+    lattice_ = {on_map(roi.box, bin.left + step_w / 2, bin.top + step_h / 2) - Point<double>{0.5, 0.5}, step_w, step_h};
+    candidates_ = lattice_.crossing(roi.box, rows, columns, sampling_window(height_, width_));
+    weight_ = 1 / (T(rows) * T(columns));
+  }
+
+  RO_INLINE bool done() const { return candidates_.done(); }
+
+  // Writes up to `capacity` further taps, `stride` apart, and returns their number. The capacity is
+  // at least 20.
+  RO_INLINE int fill(const Roi& roi, Tap<T>* taps, int stride, int capacity) {
+    // The latest tap for each cell modulo 4 x 4. Another cell in its slot pushes it to the list.
+    constexpr int kSlots = 16;
+    Tap<T> slots[kSlots];
+    for (Tap<T>& slot : slots) slot = {-1, 0};
+    int count = 0;
+    const auto merge = [&](int x, int y, T weight) {
+      Tap<T>& slot = slots[(y & 3) * 4 + (x & 3)];
+      const int32_t cell = y * width_ + x;
+      taps[stride * count] = slot;
+      count += (slot.cell != cell) & (slot.cell >= 0);
+      slot = {cell, slot.weight * T(slot.cell == cell) + weight};
+    };
+    candidates_.walk([&] { return lattice_.columns_in(roi, candidates_.row, sampling_window(height_, width_)); },
+                     [&] { return count + 4 + kSlots <= capacity; },
+                     [&](int column) {
+                       bilinear_taps(lattice_.at(roi.box, candidates_.row, column), height_, width_, weight_, merge);
+                     });
+    for (const Tap<T>& slot : slots) {
+      taps[stride * count] = slot;
+      count += slot.cell >= 0;
+    }
+    return count;
+  }
+
+ private:
+  Lattice lattice_{};
+  Candidates candidates_;
+  int height_, width_;
+  T weight_ = 0;
+};
+
+// A pooling rule, like MaxOfCells.
+template <class T> struct MeanOfSamples {
+  using Lister = BinTaps<T>;
+  using Entry = Tap<T>;
+  static constexpr bool kHasArgmax = false;
+  int sampling_ratio;
+
+  RO_INLINE Lister lister(const Roi& roi, const PoolShape& shape, int row, int column) const {
+    return {roi, shape, sampling_ratio, row, column};
+  }
+  static RO_INLINE int32_t cell_of(Entry entry) { return entry.cell; }
+
+  template <class V> struct Fold {
+    V value;
+    RO_INLINE void add(V feature, Entry entry) { value = mad(feature, V(entry.weight), value); }
+  };
+
+  template <class V> RO_INLINE Fold<V> start(const Roi& roi, const Entry*, int64_t) const {
+    return {V(roi.blank<T>())};
+  }
+};
+
+}  // namespace rotated_ops

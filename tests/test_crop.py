@@ -1,0 +1,74 @@
+import math
+
+import numpy as np
+import pytest
+import torch
+from samples import FEATURE_DTYPES, random_boxes
+
+from rotated_ops import crop, rroi_align, to_corners
+
+
+@pytest.mark.parametrize("dtype", [*FEATURE_DTYPES, torch.uint8], ids=str)
+@pytest.mark.parametrize("channels", [1, 3, 4])
+def test_a_box_is_cropped_as_rroi_align_pools_it(backend, dtype, channels):
+    image = backend.tensor(torch.rand(channels, 30, 40) * 255).to(dtype)
+    boxes = backend.tensor(random_boxes(6, field=30), torch.float64)
+    expected = rroi_align(image[None].double(), [boxes], (5, 7))
+    rounding = 0.5001 if dtype == torch.uint8 else 255 * max(4 * torch.finfo(dtype).eps, 1e-13)
+    crops = crop(image, boxes, 5, 7)
+    assert crops.dtype == dtype
+    torch.testing.assert_close(crops.double(), expected, rtol=0, atol=rounding)
+
+
+def test_a_quadrilateral_is_seen_in_perspective(backend):
+    """On an image that holds its own coordinates, a crop shows where each pixel was sampled."""
+    image = backend.tensor(np.mgrid[:40, :50][::-1] + 0.5, torch.float64)
+    homography = np.array([[30, 6, 8], [-4, 20, 9], [0.4, 0.2, 1]])
+
+    def project(u, v):
+        x, y, w = np.tensordot(homography, np.stack([u, v, np.ones_like(u)]), 1)
+        return np.stack([x / w, y / w])
+
+    quad = project(np.array([0, 1, 1, 0]), np.array([0, 0, 1, 1])).T
+    v, u = (np.mgrid[:32, :32] + 0.5) / 32
+    for corners in (quad, quad[[0, 3, 2, 1]]):
+        np.testing.assert_allclose(crop(image, corners[None], 32, 32)[0].cpu(), project(u, v), atol=1e-10)
+
+
+def test_a_concave_quadrilateral_stays_within_its_corners(backend):
+    image = backend.tensor(np.mgrid[:40, :40] + 0.5)
+    crops = crop(
+        image, [[[5, 5], [30, 5], [10, 10], [5, 30]], [[5, 5], [30, 30], [30, 5], [5, 30]], [[9, 9]] * 4], 8, 8
+    )
+    assert 5 <= crops.min() <= crops.max() <= 30
+
+
+def test_each_crop_keeps_its_aspect_ratio(backend):
+    image = backend.tensor(torch.rand(2, 30, 40) + 1)
+    boxes = backend.tensor([[20, 15, 30, 6, 0.3], [20, 15, 8, 8, 2], [20, 15, 0.1, 9, 0], [20, 15, 30, 1e-6, 0]])
+    crops, widths = crop(image, boxes, 4)
+    assert widths.tolist() == [20, 4, 1, 400]
+    assert crops.shape == (4, 2, 4, 400)
+    for padded, box, width in zip(crops, boxes, widths.tolist(), strict=True):
+        assert torch.equal(padded[..., :width], crop(image, box[None], 4, width)[0])
+        assert not padded[..., width:].any()
+    assert torch.equal(crop(image, to_corners(boxes[:3]), 4)[0], crops[:3, ..., :20])
+
+
+def test_empty_broken_and_huge_regions(backend):
+    boxes = backend.tensor(
+        [[5, 5, -4, -4, 0], [5, 5, 0, 4, 0], [5, 5, 1e30, 1e30, 1], [5, math.nan, 4, 4, 0], [5, 5, math.inf, 4, 0]]
+    )
+    image = backend.tensor(torch.ones(1, 9, 9))
+    expected = backend.tensor([0, 0, 0, math.nan, math.nan])
+    torch.testing.assert_close(crop(image, boxes, 1, 1).flatten(), expected, equal_nan=True)
+    assert not crop(image.byte(), boxes, 2)[0].any()
+
+
+@pytest.mark.parametrize("shape", [(12, 14), (12, 14, 3)])
+def test_arrays_are_height_width_channels(shape):
+    image = np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)
+    crops, widths = crop(image, [[7, 5, 8, 4, 0]], 4)
+    np.testing.assert_array_equal(crops, image[None, 3:7, 3:11], strict=True)
+    assert widths.tolist() == [8]
+    assert crop(image, [], 4)[0].shape == (0, 4, 0, *shape[2:])
