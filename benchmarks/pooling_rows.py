@@ -100,8 +100,9 @@ def aligning(device: str) -> Iterator[Row]:
 def cropping(device: str) -> Iterator[Row]:
     rows, columns = torch.meshgrid(torch.arange(1080), torch.arange(1920), indexing="ij")
     image = torch.stack([rows / 5, columns / 8, (rows + columns) / 12]).byte().to(device)
-    for count in (10, 200):
+    pixels = image.permute(1, 2, 0).contiguous().permute(2, 0, 1)
+    for count, layout, source in ((10, "interleaved", pixels), (200, "interleaved", pixels), (200, "planar", image)):
         boxes = scenes.uniform(count, [200, 200, 60, 15, -1], [1700, 900, 128, 32, 1], 4).to(device)
-        ours = Contender(partial(ops.crop, image, boxes, 32, 128))
+        ours = Contender(partial(ops.crop, source, boxes, 32, 128))
         peer = partial(peers.crops, image=image, boxes=boxes, size=(32, 128))
-        yield Row(f"{count} crops of 32 × 128, uint8 RGB", ours, peer, partial(values_differ, tolerance=1))
+        yield Row(f"{count} crops of 32 × 128, uint8 RGB, {layout}", ours, peer, partial(values_differ, tolerance=1))

@@ -33,9 +33,9 @@ RO_INLINE float widen(Half v) {
 #endif
 }
 
-// Rounds to nearest, ties to even.
+// Rounds to nearest. The floating-point types round ties to even.
 template <class S> RO_INLINE S narrow(Computed<S> v) { return v; }
-template <> RO_INLINE uint8_t narrow<uint8_t>(float v) { return uint8_t(rintf(clamp(v, 0.0f, 255.0f))); }
+template <> RO_INLINE uint8_t narrow<uint8_t>(float v) { return uint8_t(clamp(v, 0.0f, 255.0f) + 0.5f); }
 template <> RO_INLINE BFloat16 narrow<BFloat16>(float v) {
   const uint32_t bits = bit_cast<uint32_t>(v);
   return BFloat16(v != v ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16);

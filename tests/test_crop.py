@@ -72,3 +72,13 @@ def test_arrays_are_height_width_channels(shape):
     np.testing.assert_array_equal(crops, image[None, 3:7, 3:11], strict=True)
     assert widths.tolist() == [8]
     assert crop(image, [], 4)[0].shape == (0, 4, 0, *shape[2:])
+
+
+@pytest.mark.parametrize("channels", [1, 2, 3, 4, 5])
+def test_interleaved_bytes_up_to_the_last_pixel(backend, channels):
+    image = backend.tensor(torch.randint(256, (9, 21, channels)), torch.uint8).permute(2, 0, 1)
+    boxes = backend.tensor([[10.5, 4.5, 21, 9, 0], [12, 6, 21, 9, 0.2]])
+    crops = crop(image, boxes, 9, 21)
+    assert torch.equal(crops[0], image)
+    assert torch.equal(crops, crop(image.contiguous(), boxes, 9, 21))
+    assert (crops - crop(image.double(), boxes, 9, 21)).abs().max() <= 0.5001

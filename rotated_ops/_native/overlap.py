@@ -26,7 +26,8 @@ def _sizes(a: Tensor, b: Tensor, mode: str, aligned: bool) -> tuple[torch.Size, 
 
 
 def _batched(boxes: Tensor, batch: torch.Size, aligned: bool, dtype: torch.dtype) -> Tensor:
-    return dense(boxes.expand(*batch, *boxes.shape[-1 if aligned else -2 :]) if batch else boxes, dtype)
+    shape = batch + boxes.shape[-1 if aligned else -2 :]
+    return dense(boxes if shape == boxes.shape else boxes.expand(shape), dtype)
 
 
 def _fake(a: Tensor, b: Tensor, mode: str, aligned: bool) -> Tensor:

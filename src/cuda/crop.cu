@@ -1,4 +1,5 @@
 #include "cuda/threads.cuh"
+#include "dtypes.h"
 #include "geometry/crop.h"
 
 namespace rotated_ops {
@@ -8,8 +9,26 @@ template <class S> __global__ void crop_each_pixel(const S* image, Strides strid
                                                    const int64_t* widths, const PoolShape shape, S* out) {
   const int64_t row = thread_in_grid() / shape.bins_w, crop = row / shape.bins_h;
   if (crop >= shape.rois) return;
-  crop_pixels(image, strides, quads, widths, shape, crop, int(row % shape.bins_h), int(thread_in_grid() % shape.bins_w),
-              1, out);
+  const int64_t x = thread_in_grid() % shape.bins_w, y = row % shape.bins_h;
+  const CropFrame frame(quads + 8 * crop, shape.bins_h, hi<int64_t>(widths[crop], 1));
+  for (int64_t first = 0; first < shape.channels; first += CropFrame::kChannels) {
+    const auto read = [&](double left, double right) {
+      CropFrame::Neighbours<double> pixels;
+      for (int j = 0; j < CropFrame::kChannels; ++j) {
+        const S* plane = image + lo(first + j, shape.channels - 1) * strides.channel;
+        pixels.left[j] = widen(plane[int32_t(left) * strides.cell]),
+        pixels.right[j] = widen(plane[int32_t(right) * strides.cell]);
+      }
+      return pixels;
+    };
+    double sums[CropFrame::kChannels] = {};
+    if (x < widths[crop]) frame.blend(int(y), double(x), shape, read, sums);
+    for (int j = 0; j < CropFrame::kChannels; ++j) {
+      if (first + j >= shape.channels) break;
+      out[((crop * shape.channels + first + j) * shape.bins_h + y) * shape.bins_w + x] =
+          narrow<S>(Computed<S>(sums[j]));
+    }
+  }
 }
 
 }  // namespace

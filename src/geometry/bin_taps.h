@@ -47,7 +47,13 @@ template <class T> class BinTaps {
     candidates_.walk([&] { return lattice_.columns_in(roi, candidates_.row, sampling_window(height_, width_)); },
                      [&] { return count + 4 + kSlots <= capacity; },
                      [&](int column) {
-                       bilinear_taps(lattice_.at(roi.box, candidates_.row, column), height_, width_, weight_, merge);
+                       const Bilinear<double> at(lattice_.at(roi.box, candidates_.row, column), height_, width_);
+                       if (!at.counts) return;
+                       const int x0 = int(at.x0), y0 = int(at.y0), x1 = int(at.x1), y1 = int(at.y1);
+                       const T right = T(at.right), left = 1 - right, lower = T(at.lower) * weight_,
+                               upper = weight_ - lower;
+                       merge(x0, y0, left * upper), merge(x1, y0, right * upper);
+                       merge(x0, y1, left * lower), merge(x1, y1, right * lower);
                      });
     for (const Tap<T>& slot : slots) {
       taps[stride * count] = slot;

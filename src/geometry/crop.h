@@ -1,7 +1,6 @@
 // One pixel of an upright crop of a quadrilateral.
 #pragma once
 
-#include "dtypes.h"
 #include "geometry/bilinear.h"
 #include "kernels.h"
 
@@ -10,6 +9,12 @@ namespace rotated_ops {
 // Maps a crop's pixels onto the image.
 class CropFrame {
  public:
+  static constexpr int kChannels = 3;  // RGB in one pass
+
+  template <class D> struct Neighbours {
+    D left[kChannels], right[kChannels];
+  };
+
   // Corners are (x, y) pairs, clockwise on screen from the top left.
   RO_INLINE CropFrame(const double* quad, int64_t height, int64_t width) : per_x_(1.0 / width), per_y_(1.0 / height) {
     double poison = 0;
@@ -33,68 +38,48 @@ class CropFrame {
       return int(ceil(clamp(sqrt(hi(dot(one, one), dot(other, other))) * per_side - 1e-3, 1.0, kMaxSamples)));
     };
     columns_ = samples(0, 1, 3, 2, per_x_), rows_ = samples(0, 3, 1, 2, per_y_);
+    per_columns_ = 1.0 / columns_, per_rows_ = 1.0 / rows_;
   }
 
-  // Writes every channel of the pixel. `out` points at the first.
-  template <class S>
-  RO_INLINE void write_pixel(const S* image, Strides strides, const PoolShape& shape, int y, int x, S* out) const {
-    using T = Computed<S>;
-    constexpr int kGroup = 3;  // RGB in one pass
-    const int width = int(shape.width);
-    const double step_x = per_x_ / columns_, step_y = per_y_ / rows_;
-    for (int64_t first = 0; first < shape.channels; first += kGroup) {
-      const S* planes[kGroup];
-      T sums[kGroup];
-      for (int j = 0; j < kGroup; ++j) {
-        planes[j] = image + lo(first + j, shape.channels - 1) * strides.channel;
-        sums[j] = valid_ ? T(0) : kNaN<T>;
-      }
-      for (int row = 0; row < rows_; ++row) {
-        for (int column = 0; column < columns_; ++column) {
-          const Point<double> p = at(x * per_x_ + (column + 0.5) * step_x, y * per_y_ + (row + 0.5) * step_y);
-          bilinear_taps(p, int(shape.height), width, 1 / T(rows_ * columns_), [&](int px, int py, T weight) {
-            for (int j = 0; j < kGroup; ++j)
-              sums[j] = mad(T(widen(planes[j][(py * width + px) * strides.cell])), weight, sums[j]);
-          });
+  // Pixel (y, x) of kChannels channels, with a column in each lane of x. read(left, right) gives the
+  // Neighbours at two cells of one row of the image.
+  template <class D, class Read>
+  RO_INLINE void blend(int y, D x, const PoolShape& shape, Read read, D (&sums)[kChannels]) const {
+    for (D& sum : sums) sum = D(valid_ ? 0 : kNaN<double>);
+    for (int row = 0; row < rows_; ++row) {
+      // Along a row, the weighted sum of the corners and its total weight are both linear.
+      const double v = (y + (row + 0.5) * per_rows_) * per_y_;
+      const double shares[] = {(1 - v) * weights_[0], (1 - v) * weights_[1], v * weights_[2], v * weights_[3]};
+      for (int column = 0; column < columns_; ++column) {
+        const D u = (x + D((column + 0.5) * per_columns_)) * D(per_x_);
+        const auto along = [&](double a, double b, double c, double d) {
+          const double start = a * shares[0] + d * shares[3];
+          return mad(u, D((b * shares[1] + c * shares[2]) - start), D(start));
+        };
+        const D per_total = D(1) / along(1, 1, 1, 1);
+        const Point<D> p{along(corners_[0].x, corners_[1].x, corners_[2].x, corners_[3].x) * per_total,
+                         along(corners_[0].y, corners_[1].y, corners_[2].y, corners_[3].y) * per_total};
+        const Bilinear<D> at(p, int(shape.height), int(shape.width));
+        const D width(double(shape.width));
+        const Neighbours<D> top = read(mad(at.y0, width, at.x0), mad(at.y0, width, at.x1));
+        const Neighbours<D> bottom = read(mad(at.y1, width, at.x0), mad(at.y1, width, at.x1));
+        const auto mix = [](D a, D b, D share) { return mad(a, D(1) - share, b * share); };
+        for (int j = 0; j < kChannels; ++j) {
+          const D value =
+              mix(mix(top.left[j], top.right[j], at.right), mix(bottom.left[j], bottom.right[j], at.right), at.lower);
+          sums[j] = select(at.counts, mad(value, D(per_rows_ * per_columns_), sums[j]), sums[j]);
         }
       }
-      for (int j = 0; j < kGroup && first + j < shape.channels; ++j)
-        out[(first + j) * shape.bins_h * shape.bins_w] = narrow<S>(sums[j]);
     }
   }
 
  private:
   static constexpr double kMaxSamples = 32;  // along each side of a pixel
 
-  RO_INLINE Point<double> at(double u, double v) const {
-    const double blend[] = {(1 - u) * (1 - v) * weights_[0], u * (1 - v) * weights_[1], u * v * weights_[2],
-                            (1 - u) * v * weights_[3]};
-    Point<double> sum{0, 0};
-    for (int i = 0; i < 4; ++i) sum = {mad(blend[i], corners_[i].x, sum.x), mad(blend[i], corners_[i].y, sum.y)};
-    const double per_total = 1 / ((blend[0] + blend[1]) + (blend[2] + blend[3]));
-    return {sum.x * per_total, sum.y * per_total};
-  }
-
   Point<double> corners_[4];
-  double weights_[4], per_x_, per_y_;
+  double weights_[4], per_x_, per_y_, per_rows_, per_columns_;
   int rows_, columns_;
   bool valid_;
 };
-
-// Writes `count` pixels of one row of one crop, from x on. Pixels past the crop's own width are 0.
-template <class S> RO_INLINE void crop_pixels(const S* image, Strides strides, const double* quads,
-                                              const int64_t* widths, const PoolShape& shape, int64_t crop, int y, int x,
-                                              int count, S* out) {
-  const int64_t width = widths[crop], plane = shape.bins_h * shape.bins_w;
-  const CropFrame frame(quads + 8 * crop, shape.bins_h, hi<int64_t>(width, 1));
-  S* row = out + crop * shape.channels * plane + y * shape.bins_w;
-  for (const int end = x + count; x < end; ++x) {
-    if (x < width) {
-      frame.write_pixel(image, strides, shape, y, x, row + x);
-    } else {
-      for (int64_t c = 0; c < shape.channels; ++c) row[c * plane + x] = narrow<S>(0);
-    }
-  }
-}
 
 }  // namespace rotated_ops
