@@ -10,7 +10,7 @@ from rotated_ops.cli import describe_build
 
 from . import box_rows, peers, pooling_rows, scaling
 from .rows import Row
-from .timing import duration, measure
+from .timing import duration, measure, peak_megabytes
 
 # Title, rows, and CPU threads.
 TABLES = {
@@ -20,13 +20,19 @@ TABLES = {
     "align": ("`RRoIAlign`, forward and backward", pooling_rows.aligning, 2),
     "loss": ("Losses, forward and backward", box_rows.losses, 2),
     "crop": ("`crop`", pooling_rows.cropping, 1),
+    "match": ("`match_anchors`, beside an IoU matrix and its maxima", box_rows.matching, 1),
     "fit": ("`min_area_box`", box_rows.fitting, 1),
 }
 
 
 def compare(row: Row, names: list[str], device: str) -> dict[str, str]:
+    megabytes = peak_megabytes(row.ours.call, device) if row.max_megabytes else 0
     seconds, result = measure(row.ours.call, device)
     cells, times = {"Work": row.name, "Ours": duration(seconds)}, []
+    if row.max_megabytes:
+        cells["Peak memory"] = f"{megabytes:.0f} MB" + (
+            f", MISSED {row.max_megabytes}" if megabytes > row.max_megabytes else ""
+        )
     for name in [*names, "Our baseline"]:
         if (contender := row.peer(name) if name in names else row.own_baseline) is None:
             continue
@@ -88,6 +94,7 @@ def main() -> None:
         if "growth" in args.tables:
             place = use_threads(args.threads or 1, names) if device == "cpu" else "CUDA"
             show(f"`nms` at equal density: {place}", scaling.nms_growth(device))
+            show(f"`link_text`: {place}", scaling.link_growth(device))
         if "threads" in args.tables and device == "cpu":
             show("A second thread", scaling.second_thread())
 

@@ -96,3 +96,14 @@ def losses(device: str) -> Iterator[Row]:
                 lambda _: None,
                 None,
             )
+
+
+def matching(device: str) -> Iterator[Row]:
+    for size, gt_count in (((40, 60), 50), ((60, 80), 2000)):
+        anchors = ops.generate_anchors(size, device=device)
+        gt = scenes.uniform(
+            gt_count, [0, 0, 40, 10, -math.pi / 2], [16 * size[1], 16 * size[0], 400, 60, math.pi / 2], 5
+        ).to(device)
+        ours = Contender(partial(ops.match_anchors, anchors, gt))
+        name = f"{len(anchors):,} anchors × {gt_count:,} gt"
+        yield Row(name, ours, partial(peers.best_overlaps, anchors=anchors, gt=gt), None, floor=10, max_megabytes=50)

@@ -64,6 +64,14 @@ def iou_matrix(peer: str, first: Tensor, second: Tensor) -> Contender | None:
     }.get(peer)
 
 
+def best_overlaps(peer: str, anchors: Tensor, gt: Tensor) -> Contender | None:
+    """The matrix and its row maxima. On a CPU, the larger case would take the other peers ten minutes or more."""
+    if peer not in (ON_GPU if anchors.is_cuda else ("torchvision", "powerboxes")):
+        return None
+    matrix = iou_matrix(peer, anchors, gt)
+    return Contender(lambda: matrix.call().argmin(1) if peer == "powerboxes" else matrix.call().max(1))
+
+
 def iou_aligned(peer: str, a: Tensor, b: Tensor) -> Contender | None:
     lib = _module(peer)
     return Contender(lambda: lib.box_iou_rotated(a, b, aligned=True)) if peer == "mmcv" else None

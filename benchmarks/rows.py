@@ -19,6 +19,7 @@ class Row:
     disagreement: Callable[[Any, Any], float] | None
     floor: float | None = None  # times the fastest peer
     max_lag: float | None = None  # seconds behind it
+    max_megabytes: float | None = None
     own_baseline: Contender | None = None  # another call of ours to compare with, in the place of peers
 
 

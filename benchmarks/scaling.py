@@ -33,6 +33,28 @@ def nms_growth(device: str) -> list[dict[str, str]]:
     return table
 
 
+def link_growth(device: str) -> list[dict[str, str]]:
+    table = []
+    for method in ("line", "paper"):
+        calls = (
+            partial(ops.link_text, *(t.to(device) for t in scenes.text_segments(n)), method=method)
+            for n in (100, 10_000, 100_000)
+        )
+        small, medium, large = (measure(call, device)[0] for call in calls)
+        cells = f'`"{method}"`', *map(duration, (small, medium, large)), f"{large / medium:.1f}×"
+        verdict = "met" if medium < 0.02 and large <= 15 * medium else "MISSED"
+        table.append(
+            dict(
+                zip(
+                    ["Method", "100 segments", "10,000", "100,000", "Growth", "Floor: 20 ms, 15×"],
+                    [*cells, verdict],
+                    strict=True,
+                )
+            )
+        )
+    return table
+
+
 def second_thread() -> list[dict[str, str]]:
     calls = {
         "`box_iou`, 4,000², scattered": partial(ops.box_iou, scenes.scattered(4000), scenes.scattered(4000, 1)),

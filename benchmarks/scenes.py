@@ -42,3 +42,15 @@ def regions(count: int, images: int, height: int, width: int, longest: float) ->
     rois = uniform(count, [0, 0, 0, 4, 4, -math.pi / 2], [1, width, height, longest, longest / 2, math.pi / 2], 2)
     rois[:, 0] = torch.arange(count) * images // count
     return rois
+
+
+def text_segments(count: int) -> tuple[Tensor, Tensor]:
+    """Lines of five overlapping segments at equal density, shuffled, and their scores."""
+    field = 100 * math.sqrt(count)
+    boxes = uniform(count // 5, [0, 0, 60, 20, -math.pi / 2], [field, field, 60, 20, math.pi / 2], 6).repeat_interleave(
+        5, 0
+    )
+    boxes[:, :2] += 45 * (torch.arange(count) % 5)[:, None] * torch.stack([boxes[:, 4].cos(), boxes[:, 4].sin()], 1)
+    boxes += uniform(count, [-1, -1, -3, -1, -0.04], [1, 1, 3, 1, 0.04], 7)
+    scores = uniform(count, [0], [1], 8)[:, 0]
+    return boxes[scores.argsort()], scores

@@ -1,5 +1,7 @@
 """The one timer, and the one memory gauge."""
 
+import ctypes
+import platform
 import statistics
 import time
 from collections.abc import Callable
@@ -32,7 +34,7 @@ def measure(call: Callable[[], Any], device: str) -> tuple[float, Any]:
 
 
 def peak_megabytes(call: Callable[[], Any], device: str) -> float:
-    """How far a call raises the memory in use. On the CPU it misses memory that the allocator had kept."""
+    """How far a call raises the memory in use.  On the CPU this needs Linux and glibc."""
     if device == "cuda":
         torch.cuda.reset_peak_memory_stats()
         before = torch.cuda.memory_allocated()
@@ -42,8 +44,9 @@ def peak_megabytes(call: Callable[[], Any], device: str) -> float:
     def peak() -> int:
         return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
 
-    if not Path("/proc/self/clear_refs").exists():
+    if platform.libc_ver()[0] != "glibc":
         return float("nan")
+    ctypes.CDLL(None).malloc_trim(0)  # or the call would reuse memory that is counted already
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     before = peak()
     call()

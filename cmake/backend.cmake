@@ -17,7 +17,7 @@ cmake_path(SET SRC NORMALIZE "${CMAKE_CURRENT_LIST_DIR}/../src")
 # One extension module that implements src/kernels.h. Each backend is a module of its own, so the
 # linker can never hand one instruction set's copy of an inline function to another.
 function(add_backend name target)
-  pybind11_add_module(${name} MODULE NO_EXTRAS "${SRC}/bindings.cpp" ${ARGN})
+  pybind11_add_module(${name} MODULE NO_EXTRAS "${SRC}/bindings.cpp" "${SRC}/search/matching.cpp" ${ARGN})
   target_include_directories(${name} PRIVATE "${SRC}")
   target_compile_definitions(${name} PRIVATE RO_MODULE=${name} RO_TARGET="${target}")
   # Only mad() fuses, so results do not depend on where the compiler inlines.

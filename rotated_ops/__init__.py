@@ -1,30 +1,61 @@
 """Fast, exact operations on rotated boxes. A box is (cx, cy, w, h, angle), in radians, clockwise on screen."""
 
 from . import losses, nn
+from .anchors import (
+    AnchorMaps,
+    BoxCoder,
+    generate_anchors,
+    match_anchors,
+    sample_anchors,
+    select_anchors,
+    selection_targets,
+)
+from .boxes import area, from_xyxy, inside_image, points_in_boxes, to_xyxy
 from .conventions import canonicalize, convert
-from .corners import min_area_box, to_corners
+from .corners import min_area_box, quad_to_box, to_corners
 from .cropping import crop
 from .drawing import draw_boxes
+from .linking import link_text
 from .overlap import box_iou
 from .pooling import multiscale_rroi_align, rroi_align, rroi_pool
 from .suppression import nms, nms_padded, skew_nms
+from .transforms import clip, enlarge, flip, resize, rotate
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "AnchorMaps",
+    "BoxCoder",
+    "area",
     "box_iou",
     "canonicalize",
+    "clip",
     "convert",
     "crop",
     "draw_boxes",
+    "enlarge",
+    "flip",
+    "from_xyxy",
+    "generate_anchors",
+    "inside_image",
+    "link_text",
     "losses",
+    "match_anchors",
     "min_area_box",
     "multiscale_rroi_align",
     "nms",
     "nms_padded",
     "nn",
+    "points_in_boxes",
+    "quad_to_box",
+    "resize",
+    "rotate",
     "rroi_align",
     "rroi_pool",
+    "sample_anchors",
+    "select_anchors",
+    "selection_targets",
     "skew_nms",
     "to_corners",
+    "to_xyxy",
 ]

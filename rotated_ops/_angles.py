@@ -8,6 +8,14 @@ from torch import Tensor
 QUARTER_TURN = math.pi / 2
 
 
+def cos_sin(angle: Tensor) -> tuple[Tensor, Tensor]:
+    """As in the kernels, the number nearest to one, two or three quarter turns counts as exactly that."""
+    plain = angle.detach()
+    upright = (plain == torch.round(plain / QUARTER_TURN) * QUARTER_TURN) & (plain.abs() < 5)
+    cos, sin = (value - (value - value.round()).detach().where(upright, 0) for value in (angle.cos(), angle.sin()))
+    return cos, sin
+
+
 def reduce_turns(angle: Tensor) -> Tensor:
     """The same direction within a turn or so of 0. Subtracting many rounded turns would add up their errors."""
     return torch.where(angle.abs() > 5, torch.atan2(angle.sin(), angle.cos()), angle)

@@ -1,5 +1,6 @@
 """Argument checks. They read shapes, dtypes and options but never values, so none synchronises a GPU."""
 
+import math
 import numbers
 import operator
 from collections.abc import Collection
@@ -53,6 +54,28 @@ def real_number(name: str, value: Any) -> float:
     if not isinstance(value, (float, int, torch.SymFloat, numbers.Real)):
         raise TypeError(f"{name}: expected a number, got {type(value).__name__}")
     return torch.sym_float(value)  # type: ignore[return-value]
+
+
+def positive_number(name: str, value: Any) -> float:
+    number = real_number(name, value)
+    if not 0 < number < math.inf:
+        raise ValueError(f"{name}: expected a positive, finite number, got {value}")
+    return number
+
+
+def _pair(name: str, value: Any) -> Any:
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if not isinstance(value, (tuple, list)) or len(value) != 2:
+        raise ValueError(f"{name}: expected (height, width), got {value!r}")
+    return value
+
+
+def size_pair(name: str, value: Any) -> list[float]:
+    return [positive_number(name, size) for size in _pair(name, value)]
+
+
+def whole_pair(name: str, value: Any, minimum: int = 0) -> list[int]:
+    return [whole_number(name, size, minimum) for size in _pair(name, value)]
 
 
 def whole_number(name: str, value: Any, minimum: int) -> int:

@@ -3,7 +3,9 @@
 import torch
 
 from . import _native
+from ._angles import QUARTER_TURN, cos_sin, turn_into
 from ._arrays import Array, ArrayLike, like_inputs, refuse_forward_mode, to_boxes, to_tensors
+from ._checks import check_shape, geometry_dtype
 
 
 def to_corners(boxes: ArrayLike) -> Array:
@@ -17,7 +19,7 @@ def to_corners(boxes: ArrayLike) -> Array:
     """
     tensor, any_tensor = to_boxes(boxes)
     x, y, w, h, angle = tensor.unbind(-1)
-    cos, sin = angle.cos() / 2, angle.sin() / 2
+    cos, sin = (value / 2 for value in cos_sin(angle))
     wx, wy, hx, hy = w * cos, w * sin, h * sin, h * cos
     # The two half diagonals, towards the bottom right and the top right.
     down_x, down_y, up_x, up_y = wx - hx, wy + hy, wx + hx, wy - hy
@@ -38,6 +40,27 @@ def min_area_box(points: ArrayLike) -> Array:
     >>> min_area_box([[3, 4], [7, 6], [7, 4], [3, 6]])
     array([5., 5., 4., 2., 0.], dtype=float32)
     """
-    (tensor,), any_tensor = to_tensors(points=points)
+    (tensor,), any_tensor = to_tensors(points=points, empty={"points": (0, 1, 2)})
     refuse_forward_mode(tensor)
     return like_inputs(_native.min_area_box(tensor), any_tensor)
+
+
+def quad_to_box(quads: ArrayLike) -> Array:
+    """The AS-RPN slides' Algorithm 1, for quadrilaterals ABCD of shape ``(..., 4, 2)`` in either winding.
+
+    The centre is the mean of the corners. w is the longer of AB and AD, and h the shorter. The angle, in
+    [-π/2, π/2), is that of the longer line between the middles of opposite sides. Unlike :func:`min_area_box`, the
+    box need not enclose the corners.
+
+    >>> quad_to_box([[0, 0], [2, 0], [2, 6], [0, 6]]).round(2)
+    array([ 1.  ,  3.  ,  6.  ,  2.  , -1.57], dtype=float32)
+    """
+    (tensor,), any_tensor = to_tensors(quads=quads, empty={"quads": (0, 4, 2)})
+    check_shape("quads", tensor, tensor.ndim >= 2 and tensor.shape[-2:] == (4, 2), "(..., 4, 2)")
+    a, b, c, d = tensor.to(geometry_dtype(quads=tensor)).unbind(-2)
+    ab, ad, along_ab, along_ad = b - a, d - a, (b - a) + (c - d), (d - a) + (c - b)
+    first, second, first_midline, second_midline = (torch.hypot(*v.unbind(-1)) for v in (ab, ad, along_ab, along_ad))
+    dx, dy = torch.where((second_midline > first_midline)[..., None], along_ad, along_ab).unbind(-1)
+    angle, _ = turn_into(torch.atan2(dy, dx), -QUARTER_TURN, 2)
+    fields = *((a + b + c + d) / 4).unbind(-1), first.maximum(second), first.minimum(second), angle
+    return like_inputs(torch.stack(fields, dim=-1), any_tensor)

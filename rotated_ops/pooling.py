@@ -9,7 +9,15 @@ from torch import Tensor
 
 from . import _native
 from ._arrays import ArrayLike, refuse_forward_mode, to_tensors
-from ._checks import check_option, check_same_device, check_shape, geometry_dtype, real_number, whole_number
+from ._checks import (
+    check_option,
+    check_same_device,
+    check_shape,
+    geometry_dtype,
+    positive_number,
+    real_number,
+    whole_number,
+)
 
 OutputSize = int | Sequence[int]
 
@@ -137,8 +145,7 @@ def multiscale_rroi_align(
         raise ValueError(f"features: expected one map for each of {len(scales)} spatial scales, got {len(maps)}")
     if not all(finer > coarser > 0 for finer, coarser in pairwise(scales)):
         raise ValueError(f"spatial_scales: expected positive numbers that fall, got {scales}")
-    if not real_number("canonical_size", canonical_size) > 0:
-        raise ValueError(f"canonical_size: expected a positive number, got {canonical_size}")
+    canonical_size = positive_number("canonical_size", canonical_size)
     area_limits = [(canonical_size / 16 / scale) ** 2 for scale in scales[1:]]
     return _align(maps, rois, output_size, scales, area_limits, sampling_ratio)
 

@@ -107,7 +107,7 @@ def skew_nms(
     """
     low_iou, max_angle = real_number("low_iou", low_iou), real_number("max_angle", max_angle)
     (all_boxes, all_scores, all_labels, truth), any_tensor = to_tensors(
-        boxes=boxes, scores=scores, labels=labels, gt=gt
+        boxes=boxes, scores=scores, labels=labels, gt=gt, optional=("labels", "gt")
     )
     first = nms(all_boxes, all_scores, iou_threshold, labels=all_labels)
     survivors = all_boxes.detach()[first]

@@ -29,6 +29,8 @@ template <> struct Wire<Queue> : TupleWire<Queue, int, int, uintptr_t> {};
 template <> struct Wire<SuppressionRule> : TupleWire<SuppressionRule, Mode, double, double> {};
 template <> struct Wire<RoiTable> : TupleWire<RoiTable, const void*, Dtype, double, double, double> {};
 template <> struct Wire<PairStrides> : TupleWire<PairStrides, Size, Size, Size> {};
+template <> struct Wire<LinkRule> : TupleWire<LinkRule, double, double, double, double> {};
+template <> struct Wire<MatchRule> : TupleWire<MatchRule, double, double, double> {};
 template <> struct Wire<Strides> : TupleWire<Strides, Size, Size, Size> {};
 template <> struct Wire<PoolShape> : TupleWire<PoolShape, Size, Size, Size, Size, Size, Size, Size> {};
 
@@ -45,7 +47,12 @@ PYBIND11_MODULE(RO_MODULE, module) {
   module.attr("target") = RO_TARGET;
   expose(module, "box_iou", box_iou);
   expose(module, "box_iou_backward", box_iou_backward);
-  expose(module, "nms_workspace_bytes", nms_workspace_bytes);
+  expose(module, "tree_workspace_bytes", tree_workspace_bytes);
+  expose(module, "link_lines", link_lines);
+  expose(module, "link_in_order", link_in_order);
+  expose(module, "match_workspace_bytes", match_workspace_bytes);
+  expose(module, "match_anchors", match_anchors);
+
   expose(module, "nms", nms);
   expose(module, "min_area_box_workspace_bytes", min_area_box_workspace_bytes);
   expose(module, "min_area_box", min_area_box);

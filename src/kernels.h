@@ -37,11 +37,35 @@ struct SuppressionRule {
   double max_angle;
 };
 
-int64_t nms_workspace_bytes(Queue queue, Dtype dtype, int64_t count);
+// For the kernels that search a tree of `count` boxes.
+int64_t tree_workspace_bytes(Queue queue, Dtype dtype, int64_t count);
 
 // Writes at most `limit` indices to `keep`, and their number to `kept`. `labels` may be null.
 void nms(Queue queue, Dtype dtype, const void* boxes, Dtype score_dtype, const void* scores, const int64_t* labels,
          int64_t count, SuppressionRule rule, int64_t limit, void* workspace, int64_t* keep, int64_t* kept);
+
+// Lengths count in heights of the lower segment.
+struct LinkRule {
+  double max_angle, max_height_ratio, max_offset, max_gap;
+};
+
+// Segments run along their w. Gives each the lowest index in its connected group.
+void link_lines(Queue queue, Dtype dtype, const void* segments, int64_t count, LinkRule rule, void* workspace,
+                int64_t* roots);
+
+// The RRPN paper's Algorithm 3, in place on its (x, y, h, w, theta). `squares` are upright boxes of
+// side w around them. Gives each the index of the proposal that took it in, or its own.
+void link_in_order(Queue queue, Dtype dtype, const void* squares, void* proposals, int64_t count, double max_angle,
+                   void* workspace, int64_t* roots);
+
+struct MatchRule {
+  double high, low, max_angle;
+};
+
+int64_t match_workspace_bytes(Dtype dtype, int64_t anchor_count, int64_t gt_count);
+
+void match_anchors(Queue queue, Dtype dtype, const void* anchors, int64_t anchor_count, const void* gt,
+                   int64_t gt_count, MatchRule rule, void* workspace, int64_t* labels, int64_t* indices);
 
 int64_t min_area_box_workspace_bytes(Queue queue, int64_t sets, int64_t size);
 

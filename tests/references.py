@@ -3,7 +3,7 @@
 import math
 from fractions import Fraction
 from functools import cmp_to_key
-from itertools import product
+from itertools import combinations, product
 
 import numpy as np
 import shapely
@@ -167,3 +167,27 @@ def rroi_align(input, rois, pooled_size, spatial_scale=1.0, sampling_ratio=0):
             samples.append(bilinear(input[int(image)], x + dx - 0.5, y + dy - 0.5))
         out.append(torch.stack(samples, 1).reshape(-1, pooled_size[0], rows, pooled_size[1], columns).mean((2, 4)))
     return torch.stack(out)
+
+
+def match_anchors(anchors, gt, iou, high=0.7, low=0.3, max_angle=math.pi / 12):
+    """Section IV-C, on the whole matrix."""
+    aligned = np.array([[long_side_gap(anchor, truth) <= max_angle + 1e-5 for truth in gt] for anchor in anchors])
+    aligned_iou = np.where(aligned, iou, 0)
+    positive = aligned_iou.max(1) > high
+    positive[aligned_iou.argmax(0)[aligned_iou.max(0) > 0]] = True
+    negative = (iou.max(1) < low) | (iou.max(1) > high)
+    indices = np.where(positive, aligned_iou.argmax(1), np.where(iou.max(1) > 0, iou.argmax(1), -1))
+    return np.where(positive, 1, np.where(negative, 0, -1)).tolist(), indices.tolist()
+
+
+def algorithm_3(proposals):
+    """The RRPN paper's text linking, on proposals (x, y, h, w, theta)."""
+    proposals, valid = [list(proposal) for proposal in proposals], [True] * len(proposals)
+    for i, j in combinations(range(len(proposals)), 2):
+        if not (valid[i] and valid[j]):
+            continue
+        (xi, yi, hi, wi, ti), (xj, yj, hj, wj, tj) = proposals[i], proposals[j]
+        grad = math.atan2(abs(yj - yi), abs(xj - xi))
+        if math.hypot(xi - xj, yi - yj) < (wi + wj) / 2 and abs(grad - ti) < math.radians(10):
+            proposals[i], valid[j] = [(xi + xj) / 2, (yi + yj) / 2, (hi + hj) / 2, wi + wj, (ti + tj) / 2], False
+    return [proposal for proposal, kept in zip(proposals, valid, strict=True) if kept]

@@ -42,6 +42,10 @@ def detections(count):
     return [clustered_boxes(count, count // 6 + 1), torch.rand(count)]
 
 
+def anchor_maps(count):
+    return [torch.rand(count, 3, 4) * 2, torch.rand(count, 3, 4), torch.randn(count, 2, 3, 4)]
+
+
 def features_and_rois(count):
     return [torch.randn(2, 20, 14, 16), random_rois(count)]
 
@@ -84,6 +88,29 @@ CALLS = {
         lambda b, s: ops.nms_padded(b, s, 0.2, 3)[0], lambda n: [random_boxes(n, 6, field=30), torch.rand(n, 6)]
     ),
     **{name: Call(getattr(ops.losses, name), aligned_pairs, True) for name in BOX_LOSSES},
+    "match_anchors": Call(lambda a, gt: ops.match_anchors(a, gt)[1], two_sets),
+    "link_text": Call(lambda b, s: ops.link_text(b, s, max_gap=3).boxes, detections, fixed_size=False),
+    "link_text order": Call(lambda b, s: ops.link_text(b, s, max_gap=3).order, detections, fixed_size=False),
+    "link_text paper": Call(lambda b, s: ops.link_text(b, method="paper").boxes, detections, fixed_size=False),
+    "encode": Call(ops.BoxCoder(along_anchor=True).encode, aligned_pairs, True),
+    "decode": Call(ops.BoxCoder().decode, aligned_pairs, True),
+    "selection_targets": Call(
+        lambda gt: ops.selection_targets(gt, [(9, 9)], [8])[0].shape, lambda n: [random_boxes(n, 3)]
+    ),
+    "select_anchors": Call(
+        lambda *maps: ops.select_anchors(*maps, 8, max_anchors=5).boxes, anchor_maps, fixed_size=False
+    ),
+    "quad_to_box": Call(ops.quad_to_box, lambda n: [torch.randn(n, 4, 2) * 9], True),
+    "area": Call(ops.area, one_set, True),
+    "to_xyxy": Call(ops.to_xyxy, one_set, True),
+    "from_xyxy": Call(ops.from_xyxy, lambda n: [torch.rand(n, 4) * 50], True),
+    "inside_image": Call(partial(ops.inside_image, image_size=(90, 80)), one_set),
+    "points_in_boxes": Call(ops.points_in_boxes, lambda n: [torch.rand(n, 2) * 100, random_boxes(4)]),
+    "enlarge": Call(partial(ops.enlarge, factor=1.4), one_set, True),
+    "rotate": Call(partial(ops.rotate, angle=0.3, center=(40, 50)), one_set, True),
+    "flip": Call(partial(ops.flip, image_size=(90, 80), axis="vertical"), one_set, True),
+    "resize": Call(partial(ops.resize, old_size=(90, 80), new_size=(50, 70)), one_set, True),
+    "clip": Call(partial(ops.clip, image_size=(90, 80)), one_set, True),
     "min_area_box": Call(ops.min_area_box, lambda n: [torch.randn(n, 6, 2) * 9]),
     "to_corners": Call(ops.to_corners, one_set, True),
     "convert": Call(partial(ops.convert, src="opencv", dst="rrpn"), one_set, True),
@@ -140,7 +167,7 @@ def test_narrow_dtypes_are_computed_in_float32(device, call, narrow):
 def test_float64_promotes(device, call):
     first, *others = call.inputs(device)
     result = call.function(first.double(), *others)
-    assert result.dtype in (torch.float64, torch.int64)
+    assert result.dtype in (torch.float64, torch.int64, torch.bool)
     assert_equal(result, call.function(first.double(), *(tensor.double() for tensor in others)))
 
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from samples import random_boxes, reported_cases
 
-from rotated_ops import box_iou, canonicalize, min_area_box, to_corners
+from rotated_ops import box_iou, canonicalize, min_area_box, quad_to_box, to_corners
 
 
 def smallest_area(points):
@@ -97,3 +97,16 @@ def test_special_sets(backend, dtype, copies):
     ]
     points, expected = (backend.tensor(column, dtype) for column in zip(*sets_and_boxes, strict=True))
     torch.testing.assert_close(min_area_box(points.repeat(1, copies, 1)), expected, rtol=0, atol=0, equal_nan=True)
+
+
+@pytest.mark.parametrize("order", [[0, 1, 2, 3], [0, 3, 2, 1], [1, 2, 3, 0], [3, 2, 1, 0]])
+def test_quad_to_box_recovers_rectangles(device, order):
+    boxes = random_boxes(50).double()
+    boxes[:8, 4] = torch.arange(-4, 4).double() * math.pi / 2  # vertical text among them
+    result = quad_to_box(to_corners(boxes)[:, order].to(device))
+    torch.testing.assert_close(result.cpu(), canonicalize(boxes, "le90"))
+
+
+def test_quad_to_box_follows_the_slides_on_a_trapezoid(device):
+    quad = torch.tensor([[0, 0], [8, 6], [8, 10], [0, 2.0]], device=device)
+    torch.testing.assert_close(quad_to_box(quad), quad.new_tensor([4, 4.5, 10, 2, math.atan2(7, 8)]))

@@ -4,6 +4,8 @@ from . import backends
 from .align import rroi_align
 from .cropping import crop
 from .enclosing import min_area_box
+from .linking import link_in_order, link_lines
+from .matching import match_anchors
 from .max_pooling import METHODS, rroi_pool
 from .overlap import MODES, box_iou
 from .suppression import ANY_ANGLE, nms, nms_padded
@@ -15,6 +17,9 @@ __all__ = [
     "backends",
     "box_iou",
     "crop",
+    "link_in_order",
+    "link_lines",
+    "match_anchors",
     "min_area_box",
     "nms",
     "nms_padded",

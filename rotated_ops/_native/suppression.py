@@ -55,7 +55,7 @@ def _suppress(
         return
     boxes, scores = dense(boxes, dtype), dense(scores, score_dtype if scores.is_floating_point() else torch.float64)
     labels = None if labels is None else _label_codes(labels)
-    workspace = boxes.new_empty(kernels.nms_workspace_bytes(queue, DTYPE_CODES[dtype], count), dtype=torch.uint8)
+    workspace = boxes.new_empty(kernels.tree_workspace_bytes(queue, DTYPE_CODES[dtype], count), dtype=torch.uint8)
     for image in range(counts.numel()):
         first = image * count
         kernels.nms(

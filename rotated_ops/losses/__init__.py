@@ -6,5 +6,18 @@ Each box loss takes ``pred`` and ``target`` of shape ``(..., 5)``, which broadca
 
 from .gaussian import gwd_loss, kld_loss, probiou_loss
 from .overlap import diou_loss, giou_loss, iou_loss
+from .proposals import angle_loss, location_loss, multitask_loss, selection_loss, shape_loss
 
-__all__ = ["diou_loss", "giou_loss", "gwd_loss", "iou_loss", "kld_loss", "probiou_loss"]
+__all__ = [
+    "angle_loss",
+    "diou_loss",
+    "giou_loss",
+    "gwd_loss",
+    "iou_loss",
+    "kld_loss",
+    "location_loss",
+    "multitask_loss",
+    "probiou_loss",
+    "selection_loss",
+    "shape_loss",
+]

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from .._arrays import Array, ArrayLike, like_inputs, to_tensors
-from .._checks import broadcast_batch, check_boxes, check_option, geometry_dtype
+from .._arrays import Array, ArrayLike, like_inputs, to_box_pairs
+from .._checks import check_option
 
 
 def reduce(losses: Tensor, reduction: str) -> Tensor:
@@ -18,10 +18,7 @@ def reduce(losses: Tensor, reduction: str) -> Tensor:
 
 
 def apply(loss: Callable[[Tensor, Tensor], Tensor], pred: ArrayLike, target: ArrayLike, reduction: str) -> Array:
-    (first, second), any_tensor = to_tensors(pred=pred, target=target)
-    check_boxes("pred", first)
-    check_boxes("target", second)
-    broadcast_batch("pred", first.shape[:-1], "target", second.shape[:-1])
+    first, second, any_tensor = to_box_pairs(pred=pred, target=target)
     return like_inputs(reduce(loss(first, second), reduction), any_tensor)
 
 
@@ -42,8 +39,6 @@ class Pair(NamedTuple):
 
 
 def relate(pred: Tensor, target: Tensor) -> Pair:
-    dtype = geometry_dtype(pred=pred, target=target)
-    pred, target = pred.to(dtype), target.to(dtype)
     x, y, w, h, angle = pred.unbind(-1)
     target_x, target_y, target_w, target_h, target_angle = target.unbind(-1)
     longest = w.maximum(h).maximum(target_w.maximum(target_h)).detach()

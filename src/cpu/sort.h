@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "cpu/parallel.h"
-#include "suppression/keys.h"
+#include "search/keys.h"
 
 namespace rotated_ops {
 namespace sort_detail {

@@ -1,46 +1,32 @@
 // When one box suppresses another, and how far away that can happen.
 #pragma once
 
-#include "geometry/overlap.h"
+#include "geometry/long_sides.h"
 #include "kernels.h"
 
 namespace rotated_ops {
 
 template <class T> struct Rule {
   Mode mode;
-  bool by_angle;
+
   T threshold;
-  Direction<T> max_turn;
+  TurnLimit<T> max_turn;
   // If two boxes have IoU > t, each one's centre lies in the other scaled by 1/t - 1. (Mirror the
   // intersection in the one centre: what lands outside the other box adds to the union.)
   T reach;
 
   explicit Rule(const SuppressionRule& rule)
       : mode(rule.mode),
-        by_angle(rule.max_angle <= kQuarterTurn),
+
         threshold(T(rule.threshold)),
-        max_turn{T(cos(rule.max_angle)), T(sin(rule.max_angle))} {
+        max_turn(rule.max_angle) {
     const double surely_above = rule.threshold - 1e-3;  // ten times the IoU's rounding error
     reach = mode == Mode::iou && surely_above > 0 ? T(1 / surely_above - 1) : kInfinity<T>;
   }
 };
 
-// The turn between two boxes' long sides, in [0, pi/2]. Either side of a square is long.
-template <class V> RO_INLINE Direction<V> long_side_turn(const Box<V>& a, const Box<V>& b) {
-  const Direction<V> turn = relative_direction(a, b);
-  const V c = magnitude(turn.c), s = magnitude(turn.s);
-  const auto square = (a.w == a.h) | (b.w == b.h);
-  const auto crossed = ((a.w < a.h) & (b.w > b.h)) | ((a.w > a.h) & (b.w < b.h)) | (square & (c < s));
-  return {select(crossed, s, c), select(crossed, c, s)};
-}
-
 template <class V> RO_INLINE auto suppresses(const Rule<Scalar<V>>& rule, const Box<V>& better, const Box<V>& worse) {
-  auto result = overlap(worse, better, rule.mode) > V(rule.threshold);
-  if (rule.by_angle) {
-    const Direction<V> turn = long_side_turn(worse, better);
-    result = result & (turn.s * V(rule.max_turn.c) < turn.c * V(rule.max_turn.s));
-  }
-  return result;
+  return rule.max_turn.restrict(overlap(worse, better, rule.mode) > V(rule.threshold), worse, better);
 }
 
 // The region that holds the centre of every box that can suppress, or be suppressed by, one box.

@@ -39,6 +39,11 @@ template <class T> T __shfl_xor_sync(unsigned mask, T value, int distance) {
 // Fibers switch only where they meet, so plain operations are atomic.
 template <class T> T atomicAdd(T* word, T value) { return std::exchange(*word, *word + value); }
 template <class T> T atomicAnd(T* word, T value) { return std::exchange(*word, *word & value); }
+template <class T> T atomicMin(T* word, T value) { return std::exchange(*word, value < *word ? value : *word); }
+template <class T> T atomicMax(T* word, T value) { return std::exchange(*word, value > *word ? value : *word); }
+template <class T> T atomicCAS(T* word, T expected, T value) {
+  return std::exchange(*word, *word == expected ? value : *word);
+}
 template <class T> T atomicOr(T* word, T value) { return std::exchange(*word, *word | value); }
 
 namespace rotated_ops {

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "launch.cuh"
-#include "suppression/keys.h"
+#include "search/keys.h"
 
 namespace rotated_ops {
 

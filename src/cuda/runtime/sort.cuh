@@ -4,7 +4,7 @@
 #include <cub/device/device_merge_sort.cuh>
 
 #include "launch.cuh"
-#include "suppression/keys.h"
+#include "search/keys.h"
 
 namespace rotated_ops {
 

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "geometry/suppression.h"
-#include "suppression/tree.h"
+#include "search/tree.h"
 
 namespace rotated_ops {
 
@@ -25,28 +25,30 @@ template <class Team> class Greedy {
   static constexpr int kShift = Team::kLog2Width, kLastLane = (1 << kShift) - 1;
 
  public:
-  RO_TEAM Greedy(const Tree<Team>& tree, const Rule<T>& rule) : tree_(tree), rule_(rule) {}
+  // `kept` has a bit for each rank.
+  RO_TEAM Greedy(const Tree<Team>& tree, const Rule<T>& rule, uint32_t* kept) : tree_(tree), rule_(rule), kept_(kept) {}
 
   // Decides the box at `goal`. The caller promises that every better box in `settled` is decided.
   RO_TEAM void decide(int32_t goal, PositionRange settled) const {
     int32_t position = goal;
-    while (is_undecided(goal)) {
-      if (position != goal && !is_undecided(position)) {
-        // The links are a stack that all teams share. One that leads past the goal is another's.
-        const int32_t next = Team::read(tree_.waiting + position);
+    while (tree_.is_undecided(goal)) {
+      if (position != goal && !tree_.is_undecided(position)) {
+        // A blocker links to a box that waits for it, so the links are a stack that all teams share.
+        // One that leads past the goal is another team's.
+        const int32_t next = Team::read(tree_.links + position);
         position = next >= 0 && tree_.rank_at(next) < tree_.rank_at(goal) ? next : goal;
         continue;
       }
       const Query query = query_at(position);
       const int32_t blocker = best_blocker(query, settled);
       if (blocker >= 0) {
-        Team::write(tree_.waiting + blocker, position);
+        Team::write(tree_.links + blocker, position);
         position = blocker;
         continue;
       }
       // A blocker that was kept during the search has cleared this box's bit before its own.
       Team::acquire();
-      if (is_undecided(position)) keep(query, position);
+      if (tree_.is_undecided(position)) keep(query, position);
     }
   }
 
@@ -62,7 +64,7 @@ template <class Team> class Greedy {
   RO_TEAM Query query_at(int32_t position) const {
     const Leaf& leaf = tree_.leaves[position >> kShift];
     const int lane = position & kLastLane;
-    const Box<V> box = map_fields(leaf.box, [&](const T* lanes) { return V(lanes[lane]); });
+    const Box<V> box = tree_.box_at(position);
     return {box,
             bounds_of(box),
             Reach<V>(box, V(rule_.reach)),
@@ -72,53 +74,24 @@ template <class Team> class Greedy {
             all(is_solid(box))};
   }
 
-  RO_TEAM bool is_undecided(int32_t position) const {
-    return Team::read(tree_.undecided_under(0, position >> kShift)) >> (position & kLastLane) & 1;
-  }
-
-  RO_TEAM void mark_decided(int32_t leaf, uint32_t lanes) const {
-    int32_t index = leaf;
-    for (int level = 0; level <= tree_.top; ++level) {
-      if (Team::clear_bits(tree_.undecided_under(level, index), lanes) != 0) return;
-      lanes = 1u << (index & kLastLane);
-      index >>= kShift;
-    }
-  }
-
   // Calls visit(index, lanes) for each leaf that has undecided boxes within the query's reach.
   // allowed(level, index) may rule out children of a node.
   template <class Allowed, class Visit> RO_TEAM void search(const Query& query, Allowed allowed, Visit visit) const {
     if (!query.solid) return;
     const auto load = [](const auto* lanes) { return Team::load(lanes); };
-    uint32_t pending[Tree<Team>::kMaxLevels];
-    int level = tree_.top;
-    int32_t index = 0;
-    for (;;) {
-      uint32_t children = Team::read(tree_.undecided_under(level, index)) & allowed(level, index);
+    const auto reachable = [&](int level, int32_t index) {
       const Node& node = tree_.node(level, index);
-      children &= Team::vote(
-          may_meet(query.bounds, map_fields(node.bounds, load)) & query.reach.may_hold(map_fields(node.centres, load)) &
-          (load(node.min_label) <= Ints(query.label_high)) & (load(node.max_label) >= Ints(query.label_high)));
-      for (; level == 1 && children; children &= children - 1) {
-        const int32_t child = (index << kShift) + lowest_bit(children);
-        const Leaf& leaf = tree_.leaves[child];
-        const uint32_t lanes = Team::read(tree_.undecided_under(0, child)) &
-                               Team::vote(query.reach.may_hold(load(leaf.box.x), load(leaf.box.y)) &
-                                          (load(leaf.label_high) == Ints(query.label_high)) &
-                                          (load(leaf.label_low) == Ints(query.label_low)));
-        if (lanes) visit(child, lanes);
-      }
-      for (; !children; index >>= kShift) {
-        if (++level > tree_.top) return;
-        children = pending[level];
-      }
-      pending[level--] = children & (children - 1);
-      index = (index << kShift) + lowest_bit(children);
-    }
-  }
-
-  RO_TEAM Box<V> boxes_of(const Leaf& leaf) const {
-    return map_fields(leaf.box, [](const T* lanes) { return Team::load(lanes); });
+      return allowed(level, index) & Team::vote(query.reach.may_hold(map_fields(node.centres, load)) &
+                                                (load(node.min_label) <= Ints(query.label_high)) &
+                                                (load(node.max_label) >= Ints(query.label_high)));
+    };
+    tree_.search(query.bounds, reachable, [&](int32_t index, uint32_t lanes) {
+      const Leaf& leaf = tree_.leaves[index];
+      lanes &= Team::vote(query.reach.may_hold(load(leaf.box.x), load(leaf.box.y)) &
+                          (load(leaf.label_high) == Ints(query.label_high)) &
+                          (load(leaf.label_low) == Ints(query.label_low)));
+      if (lanes) visit(index, lanes);
+    });
   }
 
   // The position of the best-ranked blocker, or -1.
@@ -136,7 +109,7 @@ template <class Team> class Greedy {
     search(query, allowed, [&](int32_t index, uint32_t lanes) {
       const Leaf& leaf = tree_.leaves[index];
       lanes &= Team::vote(Team::load(leaf.rank) < Ints(best));
-      if (lanes) lanes &= Team::vote(suppresses(rule_, boxes_of(leaf), query.box));
+      if (lanes) lanes &= Team::vote(suppresses(rule_, leaf.boxes(), query.box));
       for (; lanes; lanes &= lanes - 1) {
         const int lane = lowest_bit(lanes);
         if (leaf.rank[lane] < best) best = leaf.rank[lane], blocker = (index << kShift) + lane;
@@ -150,15 +123,16 @@ template <class Team> class Greedy {
     search(query, every_child, [&](int32_t index, uint32_t lanes) {
       const Leaf& leaf = tree_.leaves[index];
       lanes &= Team::vote(Team::load(leaf.rank) > Ints(query.rank));
-      if (lanes) lanes &= Team::vote(suppresses(rule_, query.box, boxes_of(leaf)));
-      if (lanes) mark_decided(index, lanes);
+      if (lanes) lanes &= Team::vote(suppresses(rule_, query.box, leaf.boxes()));
+      if (lanes) tree_.mark_decided(index, lanes);
     });
-    Team::set_bits(tree_.kept + (query.rank >> 5), 1u << (query.rank & 31));
-    mark_decided(position >> kShift, 1u << (position & kLastLane));
+    Team::set_bits(kept_ + (query.rank >> 5), 1u << (query.rank & 31));
+    tree_.mark_decided(position >> kShift, 1u << (position & kLastLane));
   }
 
   const Tree<Team>& tree_;
   const Rule<T>& rule_;
+  uint32_t* kept_;
 };
 
 }  // namespace rotated_ops

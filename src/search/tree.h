@@ -1,11 +1,11 @@
-// The search tree of NMS: boxes packed in the order of their places, under nodes of bounds.
+// A search tree: boxes packed in the order of their places, under nodes of bounds.
 //
 // A Team is the lanes that work on one leaf or node together: a SIMD register on the CPU, a warp on
-// CUDA. Its width is the tree's fan-out. See cpu/nms.cpp and cuda/nms.cu for its members.
+// CUDA. Its width is the tree's fan-out. See cpu/box_tree.h and cuda/box_tree.cuh for its members.
 #pragma once
 
 #include "geometry/box.h"
-#include "suppression/keys.h"
+#include "search/keys.h"
 #include "workspace.h"
 
 namespace rotated_ops {
@@ -13,13 +13,18 @@ namespace rotated_ops {
 template <class Team> struct Tree {
   using T = typename Team::Real;
   using I = Int<T>;
-  static constexpr int kWidth = 1 << Team::kLog2Width;
-  static constexpr int kMaxLevels = 31 / Team::kLog2Width + 2;
+  using Reals = typename Team::Reals;
+  static constexpr int kShift = Team::kLog2Width, kWidth = 1 << kShift;
+  static constexpr int kMaxLevels = 31 / kShift + 2;
 
   // A rank is a box's place in the order of scores. A label is stored scattered, in two halves.
   struct Leaf {
     Box<T[kWidth]> box;
     I rank[kWidth], label_high[kWidth], label_low[kWidth];
+
+    RO_TEAM Box<Reals> boxes() const {
+      return map_fields(box, [](const T* lanes) { return Team::load(lanes); });
+    }
   };
 
   // What lies under each child.
@@ -34,12 +39,10 @@ template <class Team> struct Tree {
   int32_t first_item[kMaxLevels + 1] = {0};
   Leaf* leaves;
   Node* nodes;
-  // For each item, a bit for each child that still has a box which is neither kept nor suppressed.
+  // For each item, a bit for each child that still has an undecided box. Searches skip the others.
   uint32_t* undecided;
-  // For each box, the position of a worse box that waits for its outcome, or -1.
-  int32_t* waiting;
-  // A bit for each rank.
-  uint32_t* kept;
+  // A number for each box, for the algorithm that uses the tree. It starts as -1.
+  int32_t* links;
 
   Tree(int64_t boxes, Workspace& workspace) : count(int32_t(boxes)) {
     int64_t items = ceil_div(boxes, kWidth);
@@ -52,15 +55,57 @@ template <class Team> struct Tree {
     leaves = workspace.take<Leaf>(first_item[1]);
     nodes = workspace.take<Node>(first_item[top + 1] - first_item[1]);
     undecided = workspace.take<uint32_t>(first_item[top + 1]);
-    waiting = workspace.take<int32_t>(int64_t(first_item[1]) * kWidth);
-    kept = workspace.take<uint32_t>(ceil_div(boxes, 32));
+    links = workspace.take<int32_t>(int64_t(first_item[1]) * kWidth);
   }
 
   RO_INLINE int32_t items_at(int level) const { return first_item[level + 1] - first_item[level]; }
   RO_INLINE Node& node(int level, int32_t index) const { return nodes[first_item[level] - first_item[1] + index]; }
   RO_INLINE uint32_t* undecided_under(int level, int32_t index) const { return undecided + first_item[level] + index; }
   RO_INLINE int32_t rank_at(int32_t position) const {
-    return int32_t(leaves[position >> Team::kLog2Width].rank[position & (kWidth - 1)]);
+    return int32_t(leaves[position >> kShift].rank[position & (kWidth - 1)]);
+  }
+
+  // In every lane.
+  RO_TEAM Box<Reals> box_at(int32_t position) const {
+    return map_fields(leaves[position >> kShift].box,
+                      [&](const T* lanes) { return Reals(lanes[position & (kWidth - 1)]); });
+  }
+
+  RO_TEAM bool is_undecided(int32_t position) const {
+    return Team::read(undecided_under(0, position >> kShift)) >> (position & (kWidth - 1)) & 1;
+  }
+
+  RO_TEAM void mark_decided(int32_t leaf, uint32_t lanes) const {
+    int32_t index = leaf;
+    for (int level = 0; level <= top; ++level) {
+      if (Team::clear_bits(undecided_under(level, index), lanes) != 0) return;
+      lanes = 1u << (index & (kWidth - 1));
+      index >>= kShift;
+    }
+  }
+
+  // Calls visit(index, undecided lanes) for each leaf whose bounds meet `bounds`. allowed(level, index)
+  // gives the children of a node that are worth entering.
+  template <class Allowed, class Visit>
+  RO_TEAM void search(const Bounds<Reals>& bounds, Allowed allowed, Visit visit) const {
+    uint32_t pending[kMaxLevels];
+    int level = top;
+    int32_t index = 0;
+    for (;;) {
+      const auto below = map_fields(node(level, index).bounds, [](const T* lanes) { return Team::load(lanes); });
+      uint32_t children =
+          Team::read(undecided_under(level, index)) & allowed(level, index) & Team::vote(may_meet(bounds, below));
+      for (; level == 1 && children; children &= children - 1) {
+        const int32_t leaf = (index << kShift) + lowest_bit(children);
+        visit(leaf, Team::read(undecided_under(0, leaf)));
+      }
+      for (; !children; index >>= kShift) {
+        if (++level > top) return;
+        children = pending[level];
+      }
+      pending[level--] = children & (children - 1);
+      index = (index << kShift) + lowest_bit(children);
+    }
   }
 
   // `by_place` lists the boxes' indices in the order of their positions in the tree.
@@ -91,7 +136,7 @@ template <class Team> struct Tree {
     Team::store(leaf.rank, rank);
     Team::store(leaf.label_high, label_high);
     Team::store(leaf.label_low, label_half(0));
-    Team::store(waiting + first, Like<V, int32_t>(-1));
+    Team::store(links + first, Like<V, int32_t>(-1));
     publish(0, index, count, bounds_of(box), Bounds<V>{box.x, box.x, box.y, box.y}, rank, label_high, label_high);
   }
 
@@ -110,7 +155,7 @@ template <class Team> struct Tree {
                                                       Ints min_label, Ints max_label) const {
     Team::write(undecided_under(level, index), first_bits(lo<int64_t>(items_below - int64_t(index) * kWidth, kWidth)));
     if (level == top) return;
-    Node& parent = node(level + 1, index >> Team::kLog2Width);
+    Node& parent = node(level + 1, index >> kShift);
     // The last item also fills the lanes after its own.
     const int lane = index & (kWidth - 1), end = index == items_at(level) - 1 ? kWidth : lane + 1;
     const auto put = [&](auto* lanes, auto value) {

@@ -1,4 +1,4 @@
-// The two orders that NMS sorts boxes in: by score, and by place.
+// The two orders that a tree sorts boxes in: by score, and by place.
 #pragma once
 
 #include "geometry/lanes.h"

@@ -1,0 +1,86 @@
+"""Measures of boxes. Each takes boxes of shape ``(..., 5)``."""
+
+from collections.abc import Sequence
+
+import torch
+
+from ._angles import cos_sin
+from ._arrays import Array, ArrayLike, like_inputs, to_boxes, to_tensors
+from ._checks import broadcast_batch, check_shape, geometry_dtype, real_number, size_pair
+
+
+def area(boxes: ArrayLike) -> Array:
+    """The areas, of shape ``(...)``. A box with a side ≤ 0 has none.
+
+    >>> area([[0, 0, 4, 2, 0.7], [0, 0, -4, -2, 0]])
+    array([8., 0.])
+    """
+    tensor, any_tensor = to_boxes(boxes)
+    return like_inputs(tensor[..., 2].clamp(min=0) * tensor[..., 3].clamp(min=0), any_tensor)
+
+
+def to_xyxy(boxes: ArrayLike) -> Array:
+    """The upright bounds ``(left, top, right, bottom)``, of shape ``(..., 4)``.
+
+    >>> to_xyxy([5, 5, 4, 2, torch.pi / 2])
+    array([4., 3., 6., 7.])
+    """
+    tensor, any_tensor = to_boxes(boxes)
+    x, y, w, h, angle = tensor.unbind(-1)
+    cos, sin = (value.abs() / 2 for value in cos_sin(angle))
+    w, h = w.clamp(min=0), h.clamp(min=0)
+    dx, dy = w * cos + h * sin, w * sin + h * cos
+    return like_inputs(torch.stack([x - dx, y - dy, x + dx, y + dy], dim=-1), any_tensor)
+
+
+def from_xyxy(bounds: ArrayLike) -> Array:
+    """Upright boxes from ``(left, top, right, bottom)`` of shape ``(..., 4)``.
+
+    >>> from_xyxy([4.0, 3, 6, 7])
+    array([5., 5., 2., 4., 0.])
+    """
+    (tensor,), any_tensor = to_tensors(bounds=bounds)
+    check_shape("bounds", tensor, tensor.ndim >= 1 and tensor.shape[-1] == 4, "(..., 4)")
+    start, end = tensor.to(geometry_dtype(bounds=tensor)).split(2, dim=-1)
+    return like_inputs(
+        torch.cat([(start + end) / 2, end - start, torch.zeros_like(start[..., :1])], dim=-1), any_tensor
+    )
+
+
+def inside_image(boxes: ArrayLike, image_size: Sequence[float], padding: float = 0.0) -> Array:
+    """The RRPN paper's border filter: whether each box lies wholly in an image of size ``(height, width)``.
+
+    Args:
+        padding: Widens the image at each border by this share of its side. The paper uses 0.25.
+
+    >>> inside_image([[5, 5, 10, 2, 0], [5, 5, 10, 10, 0.1]], (10, 10))
+    array([ True, False])
+    """
+    height, width = size_pair("image_size", image_size)
+    padding = real_number("padding", padding)
+    tensor, any_tensor = to_boxes(boxes)
+    left, top, right, bottom = to_xyxy(tensor).unbind(-1)
+    across = (left >= -padding * width) & (right <= width + padding * width)
+    return like_inputs(across & (top >= -padding * height) & (bottom <= height + padding * height), any_tensor)
+
+
+def points_in_boxes(points: ArrayLike, boxes: ArrayLike) -> Array:
+    """Whether each of ``(..., P, 2)`` points lies in each of ``(..., N, 5)`` boxes, as ``(..., P, N)``.
+
+    A box holds its own border. One that is empty or not finite holds nothing.
+
+    >>> points_in_boxes([[2, 1], [2, 2]], [[0, 0, 4, 2, 0]]).tolist()
+    [[True], [False]]
+    """
+    (spots, regions), any_tensor = to_tensors(points=points, boxes=boxes, empty={"points": (0, 2)})
+    check_shape("points", spots, spots.ndim >= 2 and spots.shape[-1] == 2, "(..., P, 2)")
+    check_shape("boxes", regions, regions.ndim >= 2 and regions.shape[-1] == 5, "(..., N, 5)")
+    broadcast_batch("points", spots.shape[:-2], "boxes", regions.shape[:-2])
+    dtype = geometry_dtype(points=spots, boxes=regions)
+    regions, spots = regions.detach().to(dtype).unsqueeze(-3), spots.detach().to(dtype)
+    x, y, w, h, angle = regions.unbind(-1)
+    cos, sin = cos_sin(angle)
+    half_w = torch.where((w > 0) & (h > 0) & regions.isfinite().all(-1), w / 2, -1)
+    dx, dy = spots[..., :1] - x, spots[..., 1:] - y
+    inside = (dx * cos).addcmul_(dy, sin).abs_() <= half_w
+    return like_inputs(inside & ((dy * cos).addcmul_(dx, -sin).abs_() <= h / 2), any_tensor)
