@@ -94,6 +94,7 @@ def main() -> None:
         if "growth" in args.tables:
             place = use_threads(args.threads or 1, names) if device == "cpu" else "CUDA"
             show(f"`nms` at equal density: {place}", scaling.nms_growth(device))
+            show(f"`nms` on hard scenes: {place}", scaling.nms_worst_cases(device))
             show(f"`link_text`: {place}", scaling.link_growth(device))
         if "threads" in args.tables and device == "cpu":
             show("A second thread", scaling.second_thread())

@@ -33,6 +33,29 @@ def nms_growth(device: str) -> list[dict[str, str]]:
     return table
 
 
+def nms_worst_cases(device: str) -> list[dict[str, str]]:
+    count = 1_000_000
+    sparse, scores = scenes.scattered(count, field=50_000), scenes.uniform(count, [0], [1], 9)[:, 0]
+    chain, broken, huge = torch.tensor([0.0, 0, 4, 2, 0]).repeat(count, 1), sparse.clone(), sparse.clone()
+    chain[:, 0], broken[::2, 4], huge[0, 2:4] = scores.argsort(stable=True).argsort(), torch.nan, 1e5
+    cases = {
+        "One pile": (scenes.overlapping(count), None),
+        "A chain, in which each suppresses the next": (chain, None),
+        "One huge box among small ones": (huge, None),
+        "Half of them NaN": (broken, None),
+        "100,000 labels": (sparse, torch.arange(count, device=device) % 100_000),
+    }
+    return [
+        {
+            "1,000,000 boxes, at 0.5": name,
+            "Time": duration(
+                measure(partial(ops.nms, boxes.to(device), scores.to(device), 0.5, labels=labels), device)[0]
+            ),
+        }
+        for name, (boxes, labels) in cases.items()
+    ]
+
+
 def link_growth(device: str) -> list[dict[str, str]]:
     table = []
     for method in ("line", "paper"):

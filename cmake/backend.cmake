@@ -20,9 +20,11 @@ function(add_backend name target)
   pybind11_add_module(${name} MODULE NO_EXTRAS "${SRC}/bindings.cpp" "${SRC}/search/matching.cpp" ${ARGN})
   target_include_directories(${name} PRIVATE "${SRC}")
   target_compile_definitions(${name} PRIVATE RO_MODULE=${name} RO_TARGET="${target}")
+  # Masks combine with & and |, which have no branch.
+  set(warnings -Wall -Wno-parentheses -Wno-bitwise-instead-of-logical -Wno-psabi -Wno-unknown-pragmas)
   # Only mad() fuses, so results do not depend on where the compiler inlines.
   target_compile_options(${name} PRIVATE
-    "$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off;-fno-math-errno;-Wall;-Wno-parentheses;-Wno-psabi;-Wno-unknown-pragmas>")
+    "$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off;-fno-math-errno;${warnings}>")
 endfunction()
 
 set_source_files_properties("${SRC}/bindings.cpp" PROPERTIES

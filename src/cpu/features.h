@@ -33,7 +33,7 @@ template <class V, class S> RO_INLINE void store_features(V v, S* to) {
     cast<uint16_t>(Bits((bits + 0x7fff + (bits >> 16 & 1)) >> 16)).store(to);
   } else {
 #ifdef __AVX2__
-    const auto halves = (RO_X86(cvtps_ph))(v.raw, _MM_FROUND_TO_NEAREST_INT);
+    const auto halves = RO_X86(cvtps_ph)(v.raw, _MM_FROUND_TO_NEAREST_INT);
     memcpy(to, &halves, sizeof(halves));
 #else
     for (int i = 0; i < kLanes<float>; ++i) to[i] = narrow<S>(v[i]);

@@ -48,8 +48,10 @@ template <class T> RO_INLINE uint64_t place_key(const T* boxes, const int64_t* l
   const uint64_t shell = uint64_t((box[0] < 0) * 2 + (box[1] < 0)) << kExponentBits | exponent;
   uint64_t key = shell << 2 * kDigits | spread_bits(int32_t(x * scale)) << 1 | spread_bits(int32_t(y * scale));
   if (labels) key = scatter_label(labels[index]) >> (64 - kLabelBits) << (63 - kLabelBits) | key >> kLabelBits;
-  // Empty boxes gather at the end, away from the others.
-  return (box[2] > 0) & (box[3] > 0) ? key : uint64_t(1) << 63;
+  // Boxes that are empty or not finite gather at the end, where they widen no other box's node.
+  T poison = 0;
+  for (int k = 0; k < 5; ++k) poison += nan_unless_finite(box[k]);
+  return (box[2] > 0) & (box[3] > 0) & (poison == 0) ? key : uint64_t(1) << 63;
 }
 
 }  // namespace rotated_ops
