@@ -42,15 +42,15 @@ def to_tensors(
         check_same_device(**given)
     if len(given) == len(values):
         return list(values.values()), True
-    device = next((tensor.device for tensor in given.values()), None)
+    devices = [tensor.device for tensor in given.values()]
     tensors = []
     for name, value in values.items():
         if name not in given and (value is not None or name not in optional):
             value = _from_numpy(name, value, empty.get(name, (0, 5)))
-            if device is not None:
-                value = value.to(device)
+            if devices:
+                value = value.to(devices[0])
         tensors.append(value)
-    return tensors, bool(given)
+    return tensors, len(given) > 0
 
 
 def to_boxes(boxes: Any, name: str = "boxes") -> tuple[Tensor, bool]:

@@ -1,8 +1,9 @@
 """What every op promises. A new op adds a row to CALLS."""
 
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import pytest
@@ -228,27 +229,35 @@ def test_autocast_changes_nothing(device, call):
     assert_equal(result, call.function(*inputs))
 
 
-@each_call()
-def test_opcheck(device, call):
-    seen = []
+@cache
+def operator_calls(device):
+    """The arguments with which CALLS reach each registered operator."""
+    seen = defaultdict(list)
 
     class Recorder(TorchDispatchMode):
         def __torch_dispatch__(self, op, types, args=(), kwargs=None):
             if op.namespace == "rotated_ops":
-                seen.append((op, args))
+                seen[op.name().removeprefix("rotated_ops::")].append(args)
             return op(*args, **(kwargs or {}))
 
     with Recorder():
-        run(call.function, call.inputs(device), call.differentiable)
-    for op, args in seen:
-        tracks = "backward" not in op.name()
-        leaves = tree_map_only(
-            torch.Tensor, lambda t, on=tracks: t.detach().requires_grad_(on and t.requires_grad), args
-        )
-        assert set(torch.library.opcheck(op, leaves).values()) == {"SUCCESS"}
+        for call in CALLS.values():
+            run(call.function, call.inputs(device), call.differentiable)
+    return seen
+
+
+@pytest.mark.parametrize("name", sorted(torch.ops.rotated_ops))
+def test_opcheck(device, name):
+    assert operator_calls(device)[name], "no row of CALLS reaches this operator"
+    tracks = "backward" not in name
+    for args in operator_calls(device)[name]:
+        leaves = tree_map_only(torch.Tensor, lambda t: t.detach().requires_grad_(tracks and t.requires_grad), args)
+        assert set(torch.library.opcheck(getattr(torch.ops.rotated_ops, name).default, leaves).values()) == {"SUCCESS"}
 
 
 @each_call()
+# Older versions of torch need these for results whose size depends on the data.
+@torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True, capture_scalar_outputs=True)
 def test_compiles_whole_with_dynamic_shapes(device, call):
     torch.compiler.reset()
     # One op goes through code generation, which may change layouts. For the others tracing is the test.

@@ -1,7 +1,8 @@
 """Differentiable losses for detectors of rotated boxes.
 
 Each box loss takes ``pred`` and ``target`` of shape ``(..., 5)``, which broadcast, and a ``reduction`` of ``"none"``,
-``"mean"`` or ``"sum"``. The mean of no boxes is 0. A loss is 0 for equal rectangles, however they are written.
+``"mean"`` or ``"sum"``. The mean of no boxes is 0. A loss is 0 for equal rectangles, however they are written,
+and at least 1 if a box is empty.
 """
 
 from .gaussian import gwd_loss, kld_loss, probiou_loss

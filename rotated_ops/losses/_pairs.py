@@ -23,7 +23,7 @@ def apply(loss: Callable[[Tensor, Tensor], Tensor], pred: ArrayLike, target: Arr
 
 
 class Pair(NamedTuple):
-    """Two boxes seen from the target's centre and axes, in units of their longest side. Sides ≤ 0 count as 0."""
+    """Two boxes seen from the target's centre and axes, in units of their longest side. No side is below 0."""
 
     x: Tensor
     y: Tensor
@@ -38,14 +38,14 @@ class Pair(NamedTuple):
     poison: Tensor  # NaN if either is not finite, otherwise 0
 
 
-def relate(pred: Tensor, target: Tensor) -> Pair:
+def relate(pred: Tensor, target: Tensor, thinnest: float = 0) -> Pair:
     x, y, w, h, angle = pred.unbind(-1)
     target_x, target_y, target_w, target_h, target_angle = target.unbind(-1)
     longest = w.maximum(h).maximum(target_w.maximum(target_h)).detach()
     unit = torch.where(longest > 0, longest, 1)
     dx, dy = (x - target_x) / unit, (y - target_y) / unit
     cos, sin, turn = target_angle.cos(), target_angle.sin(), angle - target_angle
-    sides = (side.clamp(min=0) / unit for side in (w, h, target_w, target_h))
+    sides = ((side / unit).clamp(min=thinnest) for side in (w, h, target_w, target_h))
     empty = w.minimum(h).minimum(target_w.minimum(target_h)) <= 0
     poison = torch.where(pred.isfinite().all(-1) & target.isfinite().all(-1), 0, torch.nan)
     return Pair(dx * cos + dy * sin, dy * cos - dx * sin, turn.cos(), turn.sin(), *sides, unit, empty, poison)  # type: ignore[call-arg]

@@ -18,8 +18,8 @@ _THINNEST = 1e-7
 def probiou_loss(pred: ArrayLike, target: ArrayLike, reduction: str = "none") -> Array:
     """The Hellinger distance, in [0, 1], between Gaussians with the boxes' own variances, w²/12 and h²/12.
 
-    >>> probiou_loss([0, 0, 4, 2, 0.0], [1, 0, 4, 2, 0.0]).round(3)
-    np.float64(0.299)
+    >>> probiou_loss([[0, 0, 4, 2, 0.0]], [[1, 0, 4, 2, 0.0]]).round(3)
+    array([0.299])
     """
     return _gaussian_loss(_hellinger, pred, target, reduction)
 
@@ -27,8 +27,8 @@ def probiou_loss(pred: ArrayLike, target: ArrayLike, reduction: str = "none") ->
 def kld_loss(pred: ArrayLike, target: ArrayLike, reduction: str = "none") -> Array:
     """``1 - 1 / (1 + log(1 + D))``, where D is KL(pred ‖ target) for standard deviations w/2 and h/2.
 
-    >>> kld_loss([0, 0, 4, 2, 0.0], [1, 0, 4, 2, 0.0]).round(3)
-    np.float64(0.105)
+    >>> kld_loss([[0, 0, 4, 2, 0.0]], [[1, 0, 4, 2, 0.0]]).round(3)
+    array([0.105])
     """
     return _gaussian_loss(lambda pair: _saturate(_kullback_leibler(pair)), pred, target, reduction)
 
@@ -38,20 +38,16 @@ def gwd_loss(pred: ArrayLike, target: ArrayLike, reduction: str = "none") -> Arr
 
     D is in the boxes' squared units, so this loss alone depends on the scale.
 
-    >>> gwd_loss([0, 0, 4, 2, 0.0], [1, 0, 4, 2, 0.0]).round(3)
-    np.float64(0.409)
+    >>> gwd_loss([[0, 0, 4, 2, 0.0]], [[1, 0, 4, 2, 0.0]]).round(3)
+    array([0.409])
     """
     return _gaussian_loss(lambda pair: _saturate(_wasserstein(pair)), pred, target, reduction)
 
 
 def _gaussian_loss(distance: Callable[[Pair], Tensor], pred: ArrayLike, target: ArrayLike, reduction: str) -> Array:
     def loss(first: Tensor, second: Tensor) -> Tensor:
-        pair = relate(first, second)
-        w, h, target_w, target_h = (
-            side.clamp(min=_THINNEST) for side in (pair.w, pair.h, pair.target_w, pair.target_h)
-        )
-        value = distance(pair._replace(w=w, h=h, target_w=target_w, target_h=target_h))
-        return value.masked_fill(pair.empty, 1) + pair.poison
+        pair = relate(first, second, _THINNEST)
+        return distance(pair).masked_fill(pair.empty, 1) + pair.poison
 
     return apply(loss, pred, target, reduction)
 

@@ -31,8 +31,8 @@ def diou_loss(pred: ArrayLike, target: ArrayLike, reduction: str = "none") -> Ar
 
     That box lies along the target's axes. So turning the scene changes nothing, and upright boxes get the usual loss.
 
-    >>> diou_loss([0, 0, 2, 6, 0.0], [6, 0, 2, 6, 0.0]).round(2)
-    np.float64(1.36)
+    >>> diou_loss([[0, 0, 2, 6, 0.0]], [[6, 0, 2, 6, 0.0]]).round(2)
+    array([1.36])
     """
     return apply(_diou, pred, target, reduction)
 
@@ -45,7 +45,8 @@ def _giou(pred: Tensor, target: Tensor) -> Tensor:
     iou: Tensor = box_iou(pred, target, aligned=True)
     pair = relate(pred, target)
     hull, union = _hull_area(pair), (pair.w * pair.h + pair.target_w * pair.target_h) / (1 + iou)
-    return 1 - iou + _share(hull - union, hull).clamp(min=0)
+    # Equal boxes sit on a kink of the hull, where its one-sided slope would push them apart.
+    return 1 - iou + _share(hull - union, hull).clamp(min=0).masked_fill(iou == 1, 0)
 
 
 def _diou(pred: Tensor, target: Tensor) -> Tensor:
