@@ -1,7 +1,10 @@
 """How our own times grow with the input, and fall with a second thread."""
 
 import itertools
+import statistics
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import torch
 
@@ -78,6 +81,11 @@ def link_growth(device: str) -> list[dict[str, str]]:
     return table
 
 
+def with_threads(count: int, call: Callable[[], Any]) -> float:
+    torch.set_num_threads(count)
+    return measure(call, "cpu")[0]
+
+
 def second_thread() -> list[dict[str, str]]:
     calls = {
         "`box_iou`, 4,000², scattered": partial(ops.box_iou, scenes.scattered(4000), scenes.scattered(4000, 1)),
@@ -92,10 +100,9 @@ def second_thread() -> list[dict[str, str]]:
     }
     table, before = [], torch.get_num_threads()
     for name, call in calls.items():
-        times = []
-        for threads in (1, 2):
-            torch.set_num_threads(threads)
-            times.append(measure(call, "cpu")[0])
+        # In turns, so that a busy spell of the machine does not fall on one side only.
+        rounds = [[with_threads(threads, call) for threads in (1, 2)] for _ in range(5)]
+        times = [statistics.median(column) for column in zip(*rounds, strict=True)]
         gain = times[0] / times[1]
         cells = name, *map(duration, times), f"{gain:.2f}×", "met" if gain >= 1.7 else "MISSED"
         table.append(dict(zip(["Work", "One thread", "Two", "Gain", "Floor: 1.7×"], cells, strict=True)))

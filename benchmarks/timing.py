@@ -29,7 +29,7 @@ def measure(call: Callable[[], Any], device: str) -> tuple[float, Any]:
         return first, result
     warm = timed(1)[0]
     repeats = max(1, round(0.002 / warm))
-    samples = max(3, min(100, round(BUDGET_SECONDS / (warm * repeats))))
+    samples = max(3, round(BUDGET_SECONDS / (warm * repeats)))
     return statistics.median(timed(repeats)[0] for _ in range(samples)), result
 
 
