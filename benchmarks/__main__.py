@@ -6,7 +6,7 @@ import importlib
 import torch
 from tabulate import tabulate
 
-from rotated_ops.cli import describe_build
+from rotated_ops.cli.info import describe_build
 
 from . import box_rows, peers, pooling_rows, scaling
 from .rows import Row

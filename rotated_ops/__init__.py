@@ -1,5 +1,8 @@
 """Fast, exact operations on rotated boxes. A box is (cx, cy, w, h, angle), in radians, clockwise on screen."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from . import losses, nn
 from .anchors import (
     AnchorMaps,
@@ -21,7 +24,24 @@ from .pooling import multiscale_rroi_align, rroi_align, rroi_pool
 from .suppression import nms, nms_padded, skew_nms
 from .transforms import clip, enlarge, flip, resize, rotate
 
+if TYPE_CHECKING:
+    from . import compat, io, metrics, models, onnx  # noqa: F401
+
 __version__ = "0.1.0"
+
+# These load on first use, so that `import rotated_ops` stays quick.
+_LAZY_SUBPACKAGES = ("compat", "io", "metrics", "models", "onnx")
+
+
+def __getattr__(name: str) -> Any:
+    if name in _LAZY_SUBPACKAGES:
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_LAZY_SUBPACKAGES})
+
 
 __all__ = [
     "AnchorMaps",

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ._arrays import ArrayLike, to_boxes
 from ._checks import check_shape, whole_number
+from ._extras import require
 from .corners import to_corners
 
 if TYPE_CHECKING:
@@ -44,10 +45,7 @@ def draw_boxes(
     >>> picture[:, 10, 30]
     tensor([255,   0,   0], dtype=torch.uint8)
     """
-    try:
-        from PIL import Image
-    except ImportError as error:
-        raise ImportError("draw_boxes needs Pillow: pip install pillow") from error
+    Image = require("PIL.Image", "draw")
 
     def paint(pixels: NDArray[Any]) -> NDArray[Any]:
         canvas, white = _color_copy(pixels)

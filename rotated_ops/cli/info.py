@@ -1,21 +1,20 @@
-"""The `rotated-ops` command."""
+"""Print the build, instruction set and CUDA architectures."""
 
 import argparse
 import platform
-from collections.abc import Sequence
 from pathlib import Path
 
 import torch
 
-from . import __version__
-from ._native import backends
+from .. import __version__
+from .._native import backends
 
 
 def describe_build() -> str:
     cuda = backends.load_cuda()
     gpus = [torch.cuda.get_device_properties(index) for index in range(torch.cuda.device_count())]
     rows = {
-        "rotated-ops": f"{__version__} in {Path(__file__).parent}",
+        "rotated-ops": f"{__version__} in {Path(__file__).parents[1]}",
         "Python": f"{platform.python_version()} on {platform.system()} {platform.machine()}",
         "torch": f"{torch.__version__}, {torch.get_num_threads()} threads",
         "Compiler": backends.cpu.compiler,
@@ -26,10 +25,9 @@ def describe_build() -> str:
     return "\n".join(f"{name:<14}{value}" for name, value in rows.items())
 
 
-def main(argv: Sequence[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(prog="rotated-ops", description="Operations on rotated boxes.")
-    parser.add_argument("--version", action="version", version=__version__)
-    commands = parser.add_subparsers(dest="command", required=True)
-    commands.add_parser("info", help="print the build, instruction set and CUDA architectures")
-    parser.parse_args(argv)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """It has none."""
+
+
+def run(args: argparse.Namespace) -> None:
     print(describe_build())
