@@ -1,0 +1,30 @@
+"""Detection on images of any size."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torchvision.transforms.v2.functional import resize as resize_image
+
+from .. import io, metrics, resize
+from .data import Example
+from .detectors import Detector
+
+
+@torch.no_grad()
+def detect(model: Detector, image: Tensor) -> io.Labels:
+    """Finds the text in a ``(3, H, W)`` image, seen at the model's ``image_size``. Boxes are in the image's pixels."""
+    zoom = model.config.image_size / max(image.shape[-2:])
+    size = [max(1, round(side * zoom)) for side in image.shape[-2:]]
+    was_training = model.training
+    try:
+        (found,) = model.eval()([resize_image(image, size)])
+    finally:
+        model.train(was_training)
+    return io.Labels.from_boxes(resize(found["boxes"], size, image.shape[-2:]), scores=found["scores"])
+
+
+def evaluate(model: Detector, examples: Sequence[Example], protocol: str = "iou") -> "metrics.Scores":
+    """:func:`rotated_ops.metrics.evaluate` of the model's detections."""
+    detections = {each.name: detect(model, each.read()) for each in examples}
+    return metrics.evaluate({each.name: each.labels for each in examples}, detections, protocol)

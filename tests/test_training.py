@@ -1,0 +1,270 @@
+"""Training, and the train, detect and demo commands."""
+
+import dataclasses
+import re
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from torchvision.transforms.v2.functional import to_pil_image
+
+from rotated_ops import io, metrics, models
+from rotated_ops.cli import main
+from rotated_ops.models import checkpoints
+from rotated_ops.models.checkpoints import Checkpoint
+from rotated_ops.models.synthetic import SMALL_DETECTOR, small_recipe
+
+SMALL = ["--backbone", "test_resnet", "--pyramid", "--no-pretrained", "--batch-size", "2", "--device", "cpu"] + [
+    f"--set={setting}" for setting in ("channels=16", "head_width=32", "image_size=128", "crop_size=64")
+]
+
+
+@pytest.fixture(autouse=True)
+def _one_thread(set_threads, monkeypatch):
+    """Nets this small gain nothing from more, and a child process then computes the same numbers."""
+    set_threads(1)
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+
+
+@pytest.fixture(scope="module")
+def examples():
+    return models.render_examples(150)
+
+
+@pytest.fixture(scope="module")
+def unseen():
+    return models.render_examples(20, seed=1)
+
+
+@pytest.fixture(scope="module")
+def trained(examples, tmp_path_factory):
+    """Gives a detector's checkpoint, which it trains on first use."""
+    folder = tmp_path_factory.mktemp("trained")
+
+    def checkpoint(name):
+        models.train(models.DETECTORS[name], examples, folder / name, SMALL_DETECTOR, small_recipe(120))
+        return folder / name
+
+    return checkpoint
+
+
+def write_set(folder, examples, format="icdar2015", labels=None):
+    folder.mkdir(parents=True)
+    for example in examples:
+        to_pil_image(example.read()).save(folder / f"{example.name}.png")
+    io.write_labels(labels or folder, {each.name: each.labels for each in examples}, format, images=folder)
+    return folder
+
+
+@pytest.fixture
+def command(examples, tmp_path):
+    folder = write_set(tmp_path / "photos", examples[:4])
+    return ["train", folder, "--format", "icdar2015", *SMALL, "-o", tmp_path / "run.safetensors"]
+
+
+def cli(*arguments):
+    main([str(argument) for argument in arguments])
+
+
+def assert_same_weights(first, second):
+    torch.testing.assert_close(Checkpoint.read(first).weights, Checkpoint.read(second).weights, atol=0, rtol=0)
+
+
+@pytest.mark.parametrize("name", models.DETECTORS)
+def test_each_detector_learns(name, trained, unseen):
+    model = models.load(trained(name))
+    assert models.evaluate(model, unseen).f_measure >= 0.8
+    proposals = model.propose([example.read() for example in unseen])
+    for example, proposed in zip(unseen, proposals, strict=True):
+        assert 0 < len(proposed["boxes"]) <= min(model.config.proposals, len(proposed["anchors"]))
+        assert len(example.labels) > 0
+    if name == "as-rpn":
+        cells = sum((192 // stride) ** 2 for stride in model.backbone.strides)
+        assert np.mean([len(proposed["anchors"]) for proposed in proposals]) < cells / 2
+
+
+@pytest.mark.parametrize("precision", ["bfloat16", "float16"])
+@pytest.mark.parametrize("name", models.DETECTORS)
+def test_mixed_precision_moves_float32_weights(name, precision, examples, tmp_path, device):
+    recipe = dataclasses.replace(small_recipe(8), crop_size=64, batch_size=2)
+    torch.manual_seed(recipe.seed)
+    before = models.DETECTORS[name](pretrained=False, **SMALL_DETECTOR).head.layers[0].weight
+    options = {"precision": precision, "device": device}
+    model = models.train(models.DETECTORS[name], examples, tmp_path / "run", SMALL_DETECTOR, recipe, **options)
+    after = model.head.layers[0].weight.cpu()
+    assert after.dtype == torch.float32
+    assert 0 < (after - before).abs().max() < 8 * recipe.learning_rate
+    assert bool(Checkpoint.read(tmp_path / "run").run["scale"]) == (precision == "float16")
+
+
+def test_images_with_no_text_train(examples, tmp_path):
+    blank = [dataclasses.replace(example, labels=io.Labels()) for example in examples[:4]]
+    model = models.train(models.RRPN, blank, tmp_path / "run", SMALL_DETECTOR, small_recipe(10))
+    assert models.detect(models.load(tmp_path / "run", score_threshold=0.3), blank[0].read()).boxes.shape == (0, 5)
+    assert not model.training
+
+
+def test_a_killed_run_resumes_to_the_same_weights(command, tmp_path):
+    command, path = [*command, "--steps", "24", "--save-every", "1"], command[-1]
+    with subprocess.Popen([sys.executable, "-m", "rotated_ops.cli", *command], stderr=subprocess.DEVNULL) as process:
+        while not (path.exists() and Checkpoint.read(path).run["step"]) and process.poll() is None:
+            time.sleep(0.01)
+        process.kill()
+    models.load(path)
+    assert 0 < Checkpoint.read(path).run["step"] < 24
+    cli(*command, "--save-every", "24")
+    cli(*command, "--save-every", "24", "-o", tmp_path / "unbroken", "--cache", "--hold-out", "5")
+    assert_same_weights(path, tmp_path / "unbroken")
+
+
+def test_stopping_in_the_middle_of_a_write_keeps_the_last_checkpoint(command, monkeypatch):
+    save_file = checkpoints.save_file
+
+    def save_half_after_step_one(tensors, temporary, metadata):
+        save_file(tensors, temporary, metadata)
+        if command[-1].exists() and Checkpoint.read(command[-1]).run["step"] == 1:
+            temporary.write_bytes(temporary.read_bytes()[:1000])
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(checkpoints, "save_file", save_half_after_step_one)
+    with pytest.raises(SystemExit):
+        cli(*command, "--steps", "3", "--save-every", "1")
+    assert Checkpoint.read(command[-1]).run["step"] == 1
+
+
+def test_two_processes_share_each_batch(command, tmp_path):
+    command = [*command, "--steps", "3", "--model", "as-rpn"]
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
+    subprocess.run([*torchrun, "--nproc-per-node=2", "-m", "rotated_ops.cli", *command], check=True)
+    assert Checkpoint.read(tmp_path / "run.safetensors").run["step"] == 3
+    assert isinstance(models.load(tmp_path / "run.safetensors"), models.ASRPN)
+
+
+def test_another_runs_checkpoint_is_never_replaced(command, tmp_path):
+    path = command[-1]
+    cli(*command, "--steps", "1")
+    before = path.read_bytes()
+    cli(*command, "--steps", "1")
+    for change, named in [
+        (["--steps", "2"], "steps"),
+        (["--steps", "1", "--set", "context=1.2"], "context"),
+        (["--steps", "1", "--hold-out", "2"], "data"),
+    ]:
+        with pytest.raises(SystemExit, match=rf"run.safetensors: belongs to another run \(they differ in {named}\)"):
+            cli(*command, *change)
+    assert path.read_bytes() == before
+    path.write_text("notes")
+    with pytest.raises(SystemExit, match=r"run.safetensors: cannot be read"):
+        cli(*command, "--steps", "1")
+    assert path.read_text() == "notes"
+
+
+def test_a_diverged_run_keeps_its_last_good_checkpoint(command):
+    with pytest.raises(SystemExit, match="diverged"):
+        cli(*command, "--steps", "9", "--save-every", "1", "--set", "learning_rate=1e30")
+    assert all(weight.isfinite().all() for weight in Checkpoint.read(command[-1]).weights.values())
+
+
+def test_training_sets_of_every_format_mix(examples, tmp_path, capsys):
+    labels = [tmp_path / f"{format}.zip" for format in io.FORMATS]
+    folders = [write_set(tmp_path / f, examples[:2], f, own) for f, own in zip(io.FORMATS, labels, strict=True)]
+    sets = [*folders, "--format", *io.FORMATS, "--labels", *labels]
+    cli("train", *sets, *SMALL, "--steps", "3", "--hold-out", "2", "--workers", "1", "-o", tmp_path / "run")
+    assert Checkpoint.read(tmp_path / "run").run["step"] == 3
+    assert "step 3, held out: precision" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("options", [[], ["--cache"], ["--workers", "1"]])
+def test_train_names_a_corrupt_image(command, options):
+    (command[1] / "0-2.png").write_bytes(b"not a picture")
+    with pytest.raises(SystemExit, match=r"0-2\.png"):
+        cli(*command, "--steps", "2", *options)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--set", "colour=1"], "colour"),
+        (["--steps", "0"], "steps: expected"),
+        (["--format", "dota", "dota"], "--format: expected"),
+        (["--hold-out", "1"], "at least 2"),
+    ],
+)
+def test_train_refuses_bad_options(command, options, message):
+    with pytest.raises(SystemExit, match=message):
+        cli(*command, *options)
+    assert not command[-1].exists()
+
+
+def test_train_names_a_label_with_no_image(command):
+    (command[1] / "0-2.png").unlink()
+    with pytest.raises(SystemExit, match=r"no image .* 0-2"):
+        cli(*command)
+
+
+def f_measure(results, format, labels):
+    return metrics.evaluate(labels, io.read_labels(results, format, results=True), "iou").f_measure
+
+
+def test_detect_reads_any_kind_of_image(trained, unseen, tmp_path):
+    picture, folder = to_pil_image(unseen[0].read()).resize((384, 384)), tmp_path / "photos"
+    folder.mkdir()
+    picture.convert("L").save(folder / "grey.png")
+    picture.convert("RGBA").save(folder / "rgba.png")
+    Image.fromarray(np.array(picture.convert("L")).astype(np.uint16) * 257).save(folder / "deep.png")
+    picture.save(tmp_path / "single.JPG")
+    outputs = ["-o", tmp_path / "found", "--pictures", tmp_path / "pictures"]
+    cli("detect", trained("rrpn"), folder, tmp_path / "single.JPG", *outputs)
+    labels = dict.fromkeys(["grey", "rgba", "deep", "single"], io.Labels(unseen[0].labels.quads * 2))
+    assert f_measure(tmp_path / "found", "icdar2015", labels) >= 0.8
+    assert (tmp_path / "found/res_grey.txt").read_text() == (tmp_path / "found/res_deep.txt").read_text()
+    assert {path.stem: Image.open(path).size for path in (tmp_path / "pictures").iterdir()} == dict.fromkeys(
+        labels, (384, 384)
+    )
+
+
+@pytest.mark.parametrize(("format", "upright"), [("icdar2015", True), ("msra-td500", False)])
+def test_exif_rotation_follows_the_format(format, upright, trained, unseen, tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 3  # shown upside down
+    to_pil_image(unseen[0].read()).save(tmp_path / "turned.jpg", exif=exif, quality=95)
+    cli("detect", trained("rrpn"), tmp_path / "turned.jpg", "-o", tmp_path / "found", "--format", format)
+    quads = unseen[0].labels.quads
+    assert f_measure(tmp_path / "found", format, {"turned": io.Labels(192 - quads if upright else quads)}) >= 0.8
+
+
+def test_detect_skips_and_names_a_corrupt_image(trained, unseen, tmp_path):
+    folder = write_set(tmp_path / "photos", unseen[:2])
+    (folder / "1-0.png").write_bytes((folder / "1-0.png").read_bytes()[:500])
+    with pytest.raises(SystemExit, match=r"skipped 1 of 2 images: .*1-0\.png"):
+        cli("detect", trained("rrpn"), folder, "-o", tmp_path / "found")
+    assert list(io.read_labels(tmp_path / "found", "icdar2015")) == ["1-1"]
+
+
+def test_detect_replaces_nothing_unasked(trained, unseen, tmp_path):
+    folder, other = (write_set(tmp_path / name, unseen[:1]) for name in ("photos", "more"))
+    checkpoint, output = trained("rrpn"), ["-o", tmp_path / "found"]
+    cli("detect", checkpoint, folder, *output)
+    for arguments, message in [
+        ([folder, *output], "is in use"),
+        ([folder, "-o", tmp_path / "new", "--pictures", other], "is in use"),
+        ([folder, *output, "--pictures", folder, "--overwrite"], "holds the images themselves"),
+        ([folder, other, *output, "--overwrite"], "share one result file"),
+    ]:
+        with pytest.raises(SystemExit, match=message):
+            cli("detect", checkpoint, *arguments)
+    assert (tmp_path / "found/res_1-0.txt").read_text() != ""
+    cli("detect", checkpoint, folder, *output, "--overwrite", "--score-threshold", "1")
+    assert (tmp_path / "found/res_1-0.txt").read_text() == ""
+
+
+def test_demo(tmp_path, capsys):
+    cli("demo", "--steps", "120", "-o", tmp_path / "demo.png")
+    assert float(re.search(r"F ([\d.]+)", capsys.readouterr().out)[1]) >= 0.8
+    assert Image.open(tmp_path / "demo.png").width > 4 * 192
+    with pytest.raises(SystemExit, match="exists"):
+        cli("demo", "-o", tmp_path / "demo.png")
