@@ -13,15 +13,17 @@ from .anchors import (
     select_anchors,
     selection_targets,
 )
-from .boxes import area, from_xyxy, inside_image, points_in_boxes, to_xyxy
+from .boxes import area, from_xyxy, inside_image, to_xyxy
+from .containment import points_in_boxes, points_in_quads
 from .conventions import canonicalize, convert
 from .corners import min_area_box, quad_to_box, to_corners
 from .cropping import crop
 from .drawing import draw_boxes
 from .linking import link_text
-from .overlap import box_iou
+from .merging import fuse_boxes, soft_nms
+from .overlap import box3d_iou, box_iou, quad_iou
 from .pooling import multiscale_rroi_align, rroi_align, rroi_pool
-from .suppression import nms, nms_padded, skew_nms
+from .suppression import nms, nms_padded, quad_nms, skew_nms
 from .transforms import clip, enlarge, flip, resize, rotate
 
 if TYPE_CHECKING:
@@ -47,6 +49,7 @@ __all__ = [
     "AnchorMaps",
     "BoxCoder",
     "area",
+    "box3d_iou",
     "box_iou",
     "canonicalize",
     "clip",
@@ -56,6 +59,7 @@ __all__ = [
     "enlarge",
     "flip",
     "from_xyxy",
+    "fuse_boxes",
     "generate_anchors",
     "inside_image",
     "link_text",
@@ -67,6 +71,9 @@ __all__ = [
     "nms_padded",
     "nn",
     "points_in_boxes",
+    "points_in_quads",
+    "quad_iou",
+    "quad_nms",
     "quad_to_box",
     "resize",
     "rotate",
@@ -76,6 +83,7 @@ __all__ = [
     "select_anchors",
     "selection_targets",
     "skew_nms",
+    "soft_nms",
     "to_corners",
     "to_xyxy",
 ]

@@ -39,6 +39,14 @@ def turn_into(angle: Tensor, start: float, period: int, quarters: Tensor | int =
     return turned.detach().clamp(*bounds) + (turned - turned.detach()), added
 
 
+def nearest_spelling(w: Tensor, h: Tensor, angle: Tensor, reference: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The sides of the same rectangle, written with the angle nearest to `reference`, and its turn from that."""
+    turn = reduce_turns(angle) - reduce_turns(reference)
+    quarters = torch.round(turn.detach() / QUARTER_TURN)
+    swap = quarters % 2 == 1
+    return torch.where(swap, h, w), torch.where(swap, w, h), turn - quarters * QUARTER_TURN
+
+
 def long_side_gap(a: Tensor, b: Tensor) -> Tensor:
     """The angle between the long sides of two boxes, in [0, π/2]. Either side of a square is long."""
     turn = reduce_turns(a[..., 4]) - reduce_turns(b[..., 4])

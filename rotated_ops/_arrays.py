@@ -16,7 +16,7 @@ ArrayLike = Tensor | NDArray[Any] | Sequence[Any]
 Array = Any
 
 # What `[]` stands for, by argument name, unless a function says otherwise. Any other argument holds boxes.
-_EMPTY_SHAPES = {"scores": (0,), "labels": (0,), "rois": (0, 6), "bounds": (0, 4)}
+_EMPTY_SHAPES = {"scores": (0,), "labels": (0,), "rois": (0, 6), "bounds": (0, 4), "quads": (0, 4, 2)}
 
 
 def _from_numpy(name: str, value: Any, empty_shape: tuple[int, ...]) -> Tensor:
@@ -38,6 +38,11 @@ def to_tensors(
 ) -> tuple[list[Any], bool]:
     """Returns the values as tensors on one device, and whether any was a tensor. An optional None stays."""
     given = {name: value for name, value in values.items() if isinstance(value, Tensor)}
+    for name, tensor in given.items():
+        if type(tensor) is not Tensor and hasattr(tensor, "canvas_size") and tensor.shape[-1] != 2:
+            raise TypeError(
+                f'{name}: torchvision\'s boxes have other fields; use convert({name}, "torchvision", "xywha")'
+            )
     if len(given) > 1:
         check_same_device(**given)
     if len(given) == len(values):

@@ -22,6 +22,19 @@ def check_boxes(name: str, boxes: Tensor) -> None:
     check_shape(name, boxes, boxes.ndim >= 1 and boxes.shape[-1] == 5, "(..., 5)")
 
 
+def check_quads(name: str, quads: Tensor) -> None:
+    check_shape(name, quads, quads.shape[-2:] == (4, 2), "(..., 4, 2)")
+
+
+def same_sizes(shape: torch.Size, other: torch.Size) -> bool:
+    """Sizes that depend on the data cannot be compared while tracing, so the traced program compares them."""
+    if not any(isinstance(size, torch.SymInt) for size in (*shape, *other)) or len(shape) != len(other):
+        return shape == other
+    for size, other_size in zip(shape, other, strict=True):
+        torch._check(size == other_size)
+    return True
+
+
 def broadcast_batch(name: str, batch: torch.Size, other_name: str, other: torch.Size) -> torch.Size:
     if len(batch) == len(other) and all(isinstance(size, int) for size in (*batch, *other)) and batch == other:
         return batch  # broadcast_shapes takes longer than a small kernel

@@ -1,4 +1,4 @@
-"""Measures of boxes. Each takes boxes of shape ``(..., 5)``."""
+"""Measures of boxes, which have the shape ``(..., 5)``."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,7 @@ import torch
 
 from ._angles import cos_sin
 from ._arrays import Array, ArrayLike, like_inputs, to_boxes, to_tensors
-from ._checks import broadcast_batch, check_shape, geometry_dtype, real_number, size_pair
+from ._checks import check_shape, geometry_dtype, real_number, size_pair
 
 
 def area(boxes: ArrayLike) -> Array:
@@ -62,25 +62,3 @@ def inside_image(boxes: ArrayLike, image_size: Sequence[float], padding: float =
     left, top, right, bottom = to_xyxy(tensor).unbind(-1)
     across = (left >= -padding * width) & (right <= width + padding * width)
     return like_inputs(across & (top >= -padding * height) & (bottom <= height + padding * height), any_tensor)
-
-
-def points_in_boxes(points: ArrayLike, boxes: ArrayLike) -> Array:
-    """Whether each of ``(..., P, 2)`` points lies in each of ``(..., N, 5)`` boxes, as ``(..., P, N)``.
-
-    A box holds its own border. One that is empty or not finite holds nothing.
-
-    >>> points_in_boxes([[2, 1], [2, 2]], [[0, 0, 4, 2, 0]]).tolist()
-    [[True], [False]]
-    """
-    (spots, regions), any_tensor = to_tensors(points=points, boxes=boxes, empty={"points": (0, 2)})
-    check_shape("points", spots, spots.ndim >= 2 and spots.shape[-1] == 2, "(..., P, 2)")
-    check_shape("boxes", regions, regions.ndim >= 2 and regions.shape[-1] == 5, "(..., N, 5)")
-    broadcast_batch("points", spots.shape[:-2], "boxes", regions.shape[:-2])
-    dtype = geometry_dtype(points=spots, boxes=regions)
-    regions, spots = regions.detach().to(dtype).unsqueeze(-3), spots.detach().to(dtype)
-    x, y, w, h, angle = regions.unbind(-1)
-    cos, sin = cos_sin(angle)
-    half_w = torch.where((w > 0) & (h > 0) & regions.isfinite().all(-1), w / 2, -1)
-    dx, dy = spots[..., :1] - x, spots[..., 1:] - y
-    inside = (dx * cos).addcmul_(dy, sin).abs_() <= half_w
-    return like_inputs(inside & ((dy * cos).addcmul_(dx, -sin).abs_() <= h / 2), any_tensor)

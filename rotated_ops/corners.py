@@ -5,7 +5,7 @@ import torch
 from . import _native
 from ._angles import QUARTER_TURN, cos_sin, turn_into
 from ._arrays import Array, ArrayLike, like_inputs, refuse_forward_mode, to_boxes, to_tensors
-from ._checks import check_shape, geometry_dtype
+from ._checks import check_quads, geometry_dtype
 
 
 def to_corners(boxes: ArrayLike) -> Array:
@@ -55,8 +55,8 @@ def quad_to_box(quads: ArrayLike) -> Array:
     >>> quad_to_box([[0, 0], [2, 0], [2, 6], [0, 6]]).round(2)
     array([ 1.  ,  3.  ,  6.  ,  2.  , -1.57], dtype=float32)
     """
-    (tensor,), any_tensor = to_tensors(quads=quads, empty={"quads": (0, 4, 2)})
-    check_shape("quads", tensor, tensor.ndim >= 2 and tensor.shape[-2:] == (4, 2), "(..., 4, 2)")
+    (tensor,), any_tensor = to_tensors(quads=quads)
+    check_quads("quads", tensor)
     a, b, c, d = tensor.to(geometry_dtype(quads=tensor)).unbind(-2)
     ab, ad, along_ab, along_ad = b - a, d - a, (b - a) + (c - d), (d - a) + (c - b)
     first, second, first_midline, second_midline = (torch.hypot(*v.unbind(-1)) for v in (ab, ad, along_ab, along_ad))

@@ -7,13 +7,13 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from ._arrays import ArrayLike, to_boxes
-from ._checks import check_shape, whole_number
+from ._arrays import ArrayLike, to_tensors
+from ._checks import check_shape, geometry_dtype, whole_number
 from ._extras import require
 from .corners import to_corners
 
 if TYPE_CHECKING:
-    from PIL.Image import Image
+    from PIL.Image import Image as Picture
 
 Color = str | tuple[int, int, int]
 
@@ -32,7 +32,7 @@ def draw_boxes(
     Args:
         image: A tensor of shape ``(C, H, W)``, an array of shape ``(H, W, C)``, either as ``(H, W)``, or a Pillow
             image. Grey, RGB or RGBA; uint8, uint16, or floats in [0, 1].
-        boxes: Shape ``(N, 5)``.
+        boxes: Shape ``(N, 5)``, or quadrilaterals of shape ``(N, 4, 2)``.
         labels: A text for each box, written at its own top left corner.
         colors: One colour, or a list with one for each box. A colour is a name, ``"#rrggbb"`` or an RGB tuple.
         width: Of the lines, in pixels.
@@ -85,12 +85,13 @@ def _color_copy(pixels: NDArray[Any]) -> tuple[NDArray[Any], int]:
     return np.repeat(pixels, 3, axis=2) if pixels.shape[2] == 1 else pixels.copy(), white
 
 
-def _ink(size: Sequence[int], boxes: ArrayLike, labels: Any, colors: Any, width: int, font_size: int) -> "Image":
+def _ink(size: Sequence[int], boxes: ArrayLike, labels: Any, colors: Any, width: int, font_size: int) -> "Picture":
     """The outlines and labels on a transparent sheet."""
     from PIL import Image, ImageDraw, ImageFont
 
-    tensor, _ = to_boxes(boxes)
-    check_shape("boxes", tensor, tensor.ndim == 2, "(N, 5)")
+    (tensor,), _ = to_tensors(boxes=boxes)
+    check_shape("boxes", tensor, tensor.shape[1:] in ((5,), (4, 2)), "(N, 5) or (N, 4, 2)")
+    tensor = tensor.detach().cpu().to(geometry_dtype(boxes=tensor)).double()
     width, font_size = whole_number("width", width, 1), whole_number("font_size", font_size, 1)
     if isinstance(colors, str) or (len(colors) == 3 and np.isscalar(colors[0]) and not isinstance(colors[0], str)):
         colors = [colors] * len(tensor)
@@ -101,7 +102,7 @@ def _ink(size: Sequence[int], boxes: ArrayLike, labels: Any, colors: Any, width:
 
     sheet = Image.new("RGBA", (size[1], size[0]))
     pen, font = ImageDraw.Draw(sheet), None if labels is None else ImageFont.load_default(font_size)
-    corners = to_corners(tensor.detach().cpu().double()).numpy()
+    corners = (to_corners(tensor) if tensor.ndim == 2 else tensor).numpy()
     limits = np.array([size[1], size[0]])
     for index, edges in enumerate(_visible_edges(corners, -width, limits + width)):
         color = colors[index] if isinstance(colors[index], str) else tuple(map(int, colors[index]))

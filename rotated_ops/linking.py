@@ -9,7 +9,7 @@ from torch import Tensor
 from . import _native
 from ._angles import QUARTER_TURN, cos_sin
 from ._arrays import Array, ArrayLike, like_inputs, to_tensors
-from ._checks import check_option, check_shape, geometry_dtype, real_number
+from ._checks import check_option, check_shape, geometry_dtype, real_number, same_sizes
 from .conventions import convert
 
 
@@ -78,7 +78,7 @@ def link_text(
     if method == "line":
         lines = torch.where(sizes[:, None] == 1, segments, lines)
     if ratings is not None:
-        check_shape("scores", ratings, ratings.shape == roots.shape, "(N,), as the boxes")
+        check_shape("scores", ratings, same_sizes(ratings.shape, roots.shape), "(N,), as the boxes")
         ratings = _total(ratings.detach().to(geometry_dtype(scores=ratings)), roots) / sizes
 
     is_root = sizes > 0

@@ -49,6 +49,18 @@ def nms(
     return like_inputs(_native.nms(*tensors, threshold, mode, limit, _native.ANY_ANGLE, False), any_tensor)
 
 
+def quad_nms(quads: ArrayLike, scores: ArrayLike, iou_threshold: float, *, labels: ArrayLike | None = None) -> Array:
+    """:func:`nms` of quadrilaterals of shape ``(N, 4, 2)``, by their :func:`quad_iou`.
+
+    >>> square, dart = [[0, 0], [4, 0], [4, 4], [0, 4]], [[0, 0], [4, 0], [1, 1], [0, 4]]
+    >>> quad_nms([square, square, dart], [0.8, 0.9, 0.7], 0.25)
+    array([1, 2])
+    """
+    threshold = real_number("iou_threshold", iou_threshold)
+    tensors, any_tensor = to_tensors(quads=quads, scores=scores, labels=labels)
+    return like_inputs(_native.quad_nms(*tensors, threshold), any_tensor)
+
+
 def nms_padded(
     boxes: ArrayLike, scores: ArrayLike, iou_threshold: float, max_output: int, *, labels: ArrayLike | None = None
 ) -> tuple[Array, Array]:

@@ -27,6 +27,7 @@ template <class T, class... Fields> struct TupleWire {
 using Size = int64_t;
 template <> struct Wire<Queue> : TupleWire<Queue, int, int, uintptr_t> {};
 template <> struct Wire<SuppressionRule> : TupleWire<SuppressionRule, Mode, double, double> {};
+template <> struct Wire<DecayRule> : TupleWire<DecayRule, bool, double, double, double> {};
 template <> struct Wire<RoiTable> : TupleWire<RoiTable, const void*, Dtype, double, double, double> {};
 template <> struct Wire<PairStrides> : TupleWire<PairStrides, Size, Size, Size> {};
 template <> struct Wire<LinkRule> : TupleWire<LinkRule, double, double, double, double> {};
@@ -45,7 +46,7 @@ template <class Result, class... Args> void expose(py::module_& module, const ch
 PYBIND11_MODULE(RO_MODULE, module) {
   module.attr("compiler") = RO_COMPILER;
   module.attr("target") = RO_TARGET;
-  expose(module, "box_iou", box_iou);
+  expose(module, "overlaps", overlaps);
   expose(module, "box_iou_backward", box_iou_backward);
   expose(module, "tree_workspace_bytes", tree_workspace_bytes);
   expose(module, "link_lines", link_lines);
@@ -54,6 +55,7 @@ PYBIND11_MODULE(RO_MODULE, module) {
   expose(module, "match_anchors", match_anchors);
 
   expose(module, "nms", nms);
+  expose(module, "soft_nms", soft_nms);
   expose(module, "min_area_box_workspace_bytes", min_area_box_workspace_bytes);
   expose(module, "min_area_box", min_area_box);
   expose(module, "wants_channels_last", wants_channels_last);

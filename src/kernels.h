@@ -16,9 +16,10 @@ struct Queue {
   uintptr_t stream;
 };
 
-// a (batches, rows, 5) against b (batches, columns, 5) gives out (batches, rows, columns).
-void box_iou(Queue queue, Dtype dtype, const void* a, const void* b, void* out, int64_t batches, int64_t rows,
-             int64_t columns, Mode mode);
+// a (batches, rows) against b (batches, columns) gives out (batches, rows, columns). Here and below, a
+// box is 5 numbers of `dtype`, and a quadrilateral 8 of float64.
+void overlaps(Queue queue, Shape shape, Dtype dtype, const void* a, const void* b, void* out, int64_t batches,
+              int64_t rows, int64_t columns, Mode mode);
 
 struct PairStrides {
   int64_t batch, own, other;
@@ -38,11 +39,23 @@ struct SuppressionRule {
 };
 
 // For the kernels that search a tree of `count` boxes.
-int64_t tree_workspace_bytes(Queue queue, Dtype dtype, int64_t count);
+int64_t tree_workspace_bytes(Queue queue, Shape shape, Dtype dtype, int64_t count);
 
-// Writes at most `limit` indices to `keep`, and their number to `kept`. `labels` may be null.
-void nms(Queue queue, Dtype dtype, const void* boxes, Dtype score_dtype, const void* scores, const int64_t* labels,
-         int64_t count, SuppressionRule rule, int64_t limit, void* workspace, int64_t* keep, int64_t* kept);
+// Writes at most `limit` indices to `keep`, and their number to `kept`. `labels` may be null. So may
+// `leaders`, which gets for each box the index of the best kept one that suppresses it, or its own.
+void nms(Queue queue, Shape shape, Dtype dtype, const void* boxes, Dtype score_dtype, const void* scores,
+         const int64_t* labels, int64_t count, SuppressionRule rule, int64_t limit, void* workspace, int64_t* keep,
+         int64_t* kept, int64_t* leaders);
+
+// An IoU above `threshold` scales a score by exp(-IoU^2 / sigma) or, unless `gaussian`, by 1 - IoU.
+struct DecayRule {
+  bool gaussian;
+  double threshold, sigma, min_score;
+};
+
+// As nms, with scores of `dtype`. It also writes the scores that the kept boxes were left with.
+void soft_nms(Queue queue, Dtype dtype, const void* boxes, const void* scores, const int64_t* labels, int64_t count,
+              DecayRule rule, int64_t limit, void* workspace, int64_t* keep, void* kept_scores, int64_t* kept);
 
 // Lengths count in heights of the lower segment.
 struct LinkRule {

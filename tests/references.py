@@ -60,6 +60,49 @@ def algorithm_1(a, b, mode="iou"):
     return float(ratio(*areas, mode))  # line 10
 
 
+def simple_outline(quad):
+    """The corners in fractions, put in order if two sides cross."""
+    a, b, c, d = ((Fraction(x), Fraction(y)) for x, y in quad)
+
+    def cross(p, q, r, s):
+        return _cross(p, q, r) * _cross(p, q, s) < 0 and _cross(r, s, p) * _cross(r, s, q) < 0
+
+    return [a, c, b, d] if cross(a, b, c, d) else [a, b, d, c] if cross(b, c, d, a) else [a, b, c, d]
+
+
+def exact_quad_iou(first, second, mode="iou"):
+    """Cuts both into two signed triangles, and clips each pair of those, in fractions."""
+
+    def clipped_area(polygon, triangle):
+        turn = _cross(*triangle)
+        for r, s in _edges(triangle):
+            sides = [(p, q, turn * _cross(r, s, p), turn * _cross(r, s, q)) for p, q in _edges(polygon)]
+            polygon = []
+            for p, q, u, v in sides:
+                polygon += [p] * (u >= 0)
+                if u * v < 0:
+                    polygon.append(tuple(m + (n - m) * u / (u - v) for m, n in zip(p, q, strict=True)))
+        return sum(_cross(polygon[0], p, q) for p, q in _edges(polygon)) * ((turn > 0) - (turn < 0))
+
+    a, b = simple_outline(first), simple_outline(second)
+    shared = sum(clipped_area([a[0], *a[i : i + 2]], [b[0], *b[j : j + 2]]) for i, j in product((1, 2), repeat=2))
+    return float(ratio(abs(shared) / 2, _triangulated_area(a), _triangulated_area(b), mode)) if shared else 0.0
+
+
+def shapely_quad(quad):
+    return shapely.Polygon([(float(x), float(y)) for x, y in simple_outline(quad)])
+
+
+def shapely_quad_iou(first, second, mode="iou"):
+    a, b = shapely_quad(first), shapely_quad(second)
+    if not (a.area and b.area):
+        return 0.0
+    a, b = (shapely.make_valid(polygon, method="structure", keep_collapsed=False) for polygon in (a, b))
+    return ratio(
+        shapely.intersection(a, b, grid_size=1e-10 * math.sqrt(min(a.area, b.area))).area, a.area, b.area, mode
+    )
+
+
 def greedy(scores, suppresses):
     """`suppresses[i][j]` says whether box i, if kept, suppresses box j."""
     scores = np.asarray(scores, dtype=float)

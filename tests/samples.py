@@ -29,6 +29,16 @@ def clustered_boxes(count, objects):
     return centres[torch.randint(objects, (count,))] + torch.randn(count, 5) * torch.tensor([2, 2, 2, 2, 0.15])
 
 
+def random_quads(count, field=100.0, spread=12.0):
+    """About a third each are convex, concave and self-crossing."""
+    return torch.rand(count, 1, 2) * field + torch.randn(count, 4, 2) * spread
+
+
+def random_boxes3d(count, field=30.0):
+    x, y, dx, dy, yaw = random_boxes(count, field=field).unbind(1)
+    return torch.stack([x, y, torch.randn(count) * 2, dx, dy, 1 + 5 * torch.rand(count), yaw], dim=1)
+
+
 def random_rois(count, images=2, field=20.0, sides=(1.0, 18.0)):
     return torch.cat([torch.randint(images, (count, 1)), random_boxes(count, field=field, sides=sides)], dim=1)
 

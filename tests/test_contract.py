@@ -8,7 +8,7 @@ from functools import cache, partial
 import numpy as np
 import pytest
 import torch
-from samples import BOX_LOSSES, clustered_boxes, random_boxes, random_rois
+from samples import BOX_LOSSES, clustered_boxes, random_boxes, random_boxes3d, random_quads, random_rois
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
@@ -64,6 +64,16 @@ CALLS = {
     "box_iou": Call(ops.box_iou, two_sets, True),
     "box_iou aligned": Call(partial(ops.box_iou, mode="ios", aligned=True), aligned_pairs, True),
     "box_iou batched": Call(ops.box_iou, lambda n: [random_boxes(n), random_boxes(2, 4)], True),
+    "quad_iou": Call(ops.quad_iou, lambda n: [random_quads(n), random_quads(n + 3)]),
+    "quad_iou aligned": Call(
+        partial(ops.quad_iou, mode="iof", aligned=True), lambda n: [random_quads(n), random_quads(1)]
+    ),
+    "box3d_iou": Call(ops.box3d_iou, lambda n: [random_boxes3d(n), random_boxes3d(4)], True),
+    "quad_nms": Call(
+        lambda q, s: ops.quad_nms(q, s, 0.1), lambda n: [random_quads(n, 20), torch.rand(n)], fixed_size=False
+    ),
+    "soft_nms": Call(lambda b, s: ops.soft_nms(b, s)[1], detections, fixed_size=False),
+    "fuse_boxes": Call(lambda b, s: ops.fuse_boxes(b, s, 0.4).boxes, detections, True, fixed_size=False),
     "nms": Call(lambda b, s: ops.nms(b, s, 0.5), detections, fixed_size=False),
     "nms labelled": Call(
         lambda b, s, labels: ops.nms(b, s, 0.5, labels=labels, max_output=9),
@@ -107,6 +117,7 @@ CALLS = {
     "from_xyxy": Call(ops.from_xyxy, lambda n: [torch.rand(n, 4) * 50], True),
     "inside_image": Call(partial(ops.inside_image, image_size=(90, 80)), one_set),
     "points_in_boxes": Call(ops.points_in_boxes, lambda n: [torch.rand(n, 2) * 100, random_boxes(4)]),
+    "points_in_quads": Call(ops.points_in_quads, lambda n: [torch.rand(n, 2) * 30, random_quads(4, 30)]),
     "enlarge": Call(partial(ops.enlarge, factor=1.4), one_set, True),
     "rotate": Call(partial(ops.rotate, angle=0.3, center=(40, 50)), one_set, True),
     "flip": Call(partial(ops.flip, image_size=(90, 80), axis="vertical"), one_set, True),
@@ -314,3 +325,17 @@ def test_cuda_graph_capture(call):
         tensor.copy_(fresh)
     graph.replay()
     assert_equal(result, call.function(*inputs))
+
+
+FILTERED = ["box_iou", "box_iou aligned", "nms labelled", "skew_nms", "quad_nms", "soft_nms", "fuse_boxes", "decode"]
+
+
+@pytest.mark.parametrize("name", [*FILTERED, "iou_loss", "match_anchors", "link_text", "clip", "min_area_box"])
+def test_exports_after_a_filter_on_the_data(name):
+    class Model(torch.nn.Module):
+        def forward(self, inputs, ratings):
+            return CALLS[name].function(*(tensor[ratings[: len(tensor)] > 0.3] for tensor in inputs))
+
+    inputs = list(CALLS[name].inputs("cpu"))
+    exported, ratings = torch.export.export(Model(), (inputs, torch.rand(20))).module(), torch.rand(20)
+    assert_equal(exported(inputs, ratings), Model()(inputs, ratings))

@@ -96,7 +96,7 @@ def test_a_chain_in_which_each_box_suppresses_the_next(backend, direction):
 
 def test_memory_grows_linearly(backend):
     kernels = backends.load_cuda() if backend.name == "cuda" else backends.cpu
-    small, large = (kernels.tree_workspace_bytes((1, 0, 0), 0, count) for count in (100_000, 1_000_000))
+    small, large = (kernels.tree_workspace_bytes((1, 0, 0), backends.BOX, 0, count) for count in (100_000, 1_000_000))
     assert large < min(10.1 * small, 150e6)
 
 

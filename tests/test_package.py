@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import warnings
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -59,7 +60,9 @@ def test_a_device_without_kernels_warns_once_and_uses_the_cpu(device, monkeypatc
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         for _ in range(2):
-            result = registration._run_elsewhere(overlap._box_iou, boxes.to(device), boxes.to(device), "iou", False)
+            result = registration._run_elsewhere(
+                partial(overlap._overlaps, backends.BOX), boxes.to(device), boxes.to(device), "iou", False
+            )
     assert result.device.type == device
     assert torch.equal(result.cpu(), rotated_ops.box_iou(boxes, boxes))
     assert [f"no {device} kernels" in str(warning.message) for warning in caught] == [True]

@@ -7,11 +7,13 @@ from .enclosing import min_area_box
 from .linking import link_in_order, link_lines
 from .matching import match_anchors
 from .max_pooling import METHODS, rroi_pool
-from .overlap import MODES, box_iou
-from .suppression import ANY_ANGLE, nms, nms_padded
+from .overlap import MODES, box_iou, quad_iou
+from .soft_suppression import DECAYS, soft_nms
+from .suppression import ANY_ANGLE, nms, nms_groups, nms_padded, quad_nms
 
 __all__ = [
     "ANY_ANGLE",
+    "DECAYS",
     "METHODS",
     "MODES",
     "backends",
@@ -22,7 +24,11 @@ __all__ = [
     "match_anchors",
     "min_area_box",
     "nms",
+    "nms_groups",
     "nms_padded",
+    "quad_iou",
+    "quad_nms",
     "rroi_align",
     "rroi_pool",
+    "soft_nms",
 ]

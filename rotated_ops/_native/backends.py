@@ -14,6 +14,7 @@ Queue = tuple[int, int, int]
 
 # In the order of src/options.h.
 DTYPE_CODES = {torch.float32: 0, torch.float64: 1, torch.float16: 2, torch.bfloat16: 3, torch.uint8: 4}
+BOX, QUAD = 0, 1
 
 
 def _is_built(name: str) -> bool:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from .._checks import check_count, check_shape, geometry_dtype
-from .backends import DTYPE_CODES, Queue
+from .backends import BOX, DTYPE_CODES, Queue
 from .registration import define, dense
 
 
@@ -26,7 +26,7 @@ def _check_limit(name: str, value: float, low: float, high: float) -> None:
 def _link(kernels: ModuleType, kernel: Any, queue: Queue, inputs: list[Tensor], rule: Any) -> Tensor:
     roots, code = _allocate(inputs[0]), DTYPE_CODES[inputs[0].dtype]
     if count := len(roots):
-        workspace = roots.new_empty(kernels.tree_workspace_bytes(queue, code, count), dtype=torch.uint8)
+        workspace = roots.new_empty(kernels.tree_workspace_bytes(queue, BOX, code, count), dtype=torch.uint8)
         kernel(
             queue, code, *(tensor.data_ptr() for tensor in inputs), count, rule, workspace.data_ptr(), roots.data_ptr()
         )

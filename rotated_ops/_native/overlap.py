@@ -1,47 +1,49 @@
-"""The operators behind box_iou."""
+"""The operators behind box_iou and quad_iou."""
 
+from functools import partial
 from types import ModuleType
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from .._checks import broadcast_batch, check_boxes, check_option, check_shape, geometry_dtype
-from .backends import DTYPE_CODES, Queue
+from .._checks import broadcast_batch, check_boxes, check_option, check_quads, check_shape, geometry_dtype
+from .backends import BOX, DTYPE_CODES, QUAD, Queue
 from .registration import define, dense, refuse_gradient, set_gradient
 
 MODES = ("iou", "iof", "ios")
 
 
-def _sizes(a: Tensor, b: Tensor, mode: str, aligned: bool) -> tuple[torch.Size, tuple[int, ...]]:
+def _sizes(a: Tensor, b: Tensor, mode: str, aligned: bool, shape: int = BOX) -> tuple[torch.Size, tuple[int, ...]]:
     """The batch's shape, and that of each of its matrices, which is () if aligned."""
     check_option("mode", mode, MODES)
-    for name, boxes in (("a", a), ("b", b)):
+    fields, check = ((5,), check_boxes) if shape == BOX else ((4, 2), check_quads)
+    own, first, second = len(fields) + (not aligned), a.shape, b.shape
+    for name, tensor, size in (("a", a, first), ("b", b, second)):
         if aligned:
-            check_boxes(name, boxes)
-        else:
-            check_shape(name, boxes, boxes.ndim >= 2 and boxes.shape[-1] == 5, "(..., N, 5)")
-    own, first, second = -1 if aligned else -2, a.shape, b.shape
-    return broadcast_batch("a", first[:own], "b", second[:own]), () if aligned else (first[-2], second[-2])
+            check(name, tensor)
+        elif len(size) < own or size[1 - own :] != fields:
+            check_shape(name, tensor, False, f"(..., N, {', '.join(map(str, fields))})")
+    return broadcast_batch("a", first[:-own], "b", second[:-own]), () if aligned else (first[-own], second[-own])
 
 
-def _batched(boxes: Tensor, batch: torch.Size, aligned: bool, dtype: torch.dtype) -> Tensor:
-    shape = batch + boxes.shape[-1 if aligned else -2 :]
-    return dense(boxes if shape == boxes.shape else boxes.expand(shape), dtype)
+def _batched(tensor: Tensor, batch: torch.Size, aligned: bool, dtype: torch.dtype, shape: int = BOX) -> Tensor:
+    size = batch + tensor.shape[aligned - (2 if shape == BOX else 3) :]
+    return dense(tensor if size == tensor.shape else tensor.expand(size), dtype if shape == BOX else torch.float64)
 
 
-def _fake(a: Tensor, b: Tensor, mode: str, aligned: bool) -> Tensor:
-    batch, matrix = _sizes(a, b, mode, aligned)
+def _fake(shape: int, a: Tensor, b: Tensor, mode: str, aligned: bool) -> Tensor:
+    batch, matrix = _sizes(a, b, mode, aligned, shape)
     return a.new_empty((*batch, *matrix), dtype=geometry_dtype(a=a, b=b))
 
 
-def _box_iou(kernels: ModuleType, queue: Queue, a: Tensor, b: Tensor, mode: str, aligned: bool) -> Tensor:
-    (batch, matrix), dtype = _sizes(a, b, mode, aligned), geometry_dtype(a=a, b=b)
+def _overlaps(shape: int, kernels: ModuleType, queue: Queue, a: Tensor, b: Tensor, mode: str, aligned: bool) -> Tensor:
+    (batch, matrix), dtype = _sizes(a, b, mode, aligned, shape), geometry_dtype(a=a, b=b)
     out = a.new_empty((*batch, *matrix), dtype=dtype)
     if out.numel():
-        a, b = _batched(a, batch, aligned, dtype), _batched(b, batch, aligned, dtype)
-        pointers = a.data_ptr(), b.data_ptr(), out.data_ptr()
-        kernels.box_iou(queue, DTYPE_CODES[dtype], *pointers, batch.numel(), *(matrix or (1, 1)), MODES.index(mode))
+        a, b = _batched(a, batch, aligned, dtype, shape), _batched(b, batch, aligned, dtype, shape)
+        arrays = DTYPE_CODES[dtype], a.data_ptr(), b.data_ptr(), out.data_ptr()
+        kernels.overlaps(queue, shape, *arrays, batch.numel(), *(matrix or (1, 1)), MODES.index(mode))
     return out
 
 
@@ -68,7 +70,14 @@ def _box_iou_backward(
     return out
 
 
-box_iou = define("box_iou(Tensor a, Tensor b, str mode, bool aligned) -> Tensor", _box_iou, _fake)
+box_iou, quad_iou = (
+    define(
+        f"{name}(Tensor a, Tensor b, str mode, bool aligned) -> Tensor",
+        partial(_overlaps, shape),
+        partial(_fake, shape),
+    )
+    for name, shape in (("box_iou", BOX), ("quad_iou", QUAD))
+)
 box_iou_backward = define(
     "box_iou_backward(Tensor grad, Tensor a, Tensor b, str mode, bool aligned, bool of_a) -> Tensor",
     _box_iou_backward,
@@ -91,3 +100,4 @@ def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
 
 set_gradient(box_iou, _backward, _save)
 refuse_gradient(box_iou_backward, "box_iou has no second derivative")
+refuse_gradient(quad_iou, "quad_iou has no gradient: detach the quadrilaterals")

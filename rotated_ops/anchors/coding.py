@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from .._angles import QUARTER_TURN, cos_sin, reduce_turns
+from .._angles import cos_sin, nearest_spelling
 from .._arrays import Array, ArrayLike, like_inputs, to_box_pairs
 from .._checks import positive_number
 
@@ -47,13 +47,10 @@ class BoxCoder:
         if self.along_anchor:
             cos, sin = cos_sin(anchor_angle)
             dx, dy = dx * cos + dy * sin, dy * cos - dx * sin
-        turn = reduce_turns(angle) - reduce_turns(anchor_angle)
-        quarters = torch.round(turn.detach() / QUARTER_TURN)
-        swap = quarters % 2 == 1
+        w, h, turn = nearest_spelling(w, h, angle, anchor_angle)
         # Empty boxes and anchors, such as padding, get finite deltas.
         w, h, aw, ah = (torch.where(side <= 0, _SLIVER, side) for side in (w, h, aw, ah))
-        dw, dh = (torch.where(swap, h, w) / aw).log(), (torch.where(swap, w, h) / ah).log()
-        deltas = dx / aw, dy / ah, dw, dh, turn - quarters * QUARTER_TURN
+        deltas = dx / aw, dy / ah, (w / aw).log(), (h / ah).log(), turn
         return like_inputs(torch.stack([d * k for d, k in zip(deltas, self.weights, strict=True)], dim=-1), any_tensor)
 
     def decode(self, deltas: ArrayLike, anchors: ArrayLike) -> Array:

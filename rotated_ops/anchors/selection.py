@@ -10,7 +10,7 @@ from torch import Tensor
 
 from .._arrays import Array, ArrayLike, like_inputs, to_boxes, to_tensors
 from .._checks import check_shape, geometry_dtype, positive_number, real_number, whole_number, whole_pair
-from ..boxes import points_in_boxes
+from ..containment import points_in_boxes
 from ..conventions import canonicalize
 from ..transforms import enlarge
 from .coding import MAX_LOG_SCALE

@@ -42,7 +42,7 @@ def _file(path: str, opener: Callable[[], IO[bytes]], unpacked_bytes: int = 0) -
 
 
 def plain_file(path: PathLike) -> File:
-    return _file(os.fspath(path), partial(Path(path).open, "rb"))
+    return _file(os.fspath(path), lambda: open(path, "rb"))
 
 
 def is_zip(path: Path) -> bool:

@@ -34,7 +34,9 @@ def _unquote(text: str) -> str:
     return re.sub(r'\\(["\\])', r"\1", text[1:-1]) if quoted else text
 
 
-def _with_tail(shape: list[float], tail: list[str], results: bool, separator: str | None, quoted: bool = False) -> Entry:
+def _with_tail(
+    shape: list[float], tail: list[str], results: bool, separator: str | None, quoted: bool = False
+) -> Entry:
     """After its numbers, a label has a transcription. A result has a score, and then maybe a transcription."""
     text, score = tail[0].strip() if tail else "", None
     if results and text:
@@ -45,7 +47,9 @@ def _with_tail(shape: list[float], tail: list[str], results: bool, separator: st
 
 
 def _icdar_entry(entry: Entry, results: bool) -> Entry:
-    return entry._replace(ignore=True) if entry.text == DONT_CARE and not results else entry
+    # Some files quote the mark, end in a comma, or name the script before it.
+    marked = entry.text.rstrip(", ").rpartition(",")[2].strip('" ') == DONT_CARE
+    return entry._replace(ignore=True) if marked and not results else entry
 
 
 def _tail(entry: Entry, results: bool, text: str) -> list[str]:
@@ -112,6 +116,7 @@ def _spell_msra(entry: Entry, index: int, results: bool) -> str:
     return " ".join(fields + _tail(entry, results, one_line(entry.text))).rstrip()
 
 
+_FRACTION = re.compile(r"-?\d*\.\d+(e-?\d+)?")
 _DOTA_HEADER = re.compile(r"(imagesource|gsd|acquisition dates?)\s*:", re.IGNORECASE)
 
 
@@ -123,6 +128,8 @@ def _parse_dota(line: str, results: bool) -> Entry | None:
     if _DOTA_HEADER.match(line):
         return None
     check_fields(fields, 9, 10, "x1 y1 x2 y2 x3 y3 x4 y4 class difficult")
+    if _FRACTION.fullmatch(fields[8]):
+        raise ValueError(f"expected a class, got the number {fields[8]}")
     difficult = whole(fields[9], "0, 1 or 2 for difficult") if fields[9:] else 0
     return Entry(numbers(fields[:8]), fields[8], ignore=difficult > 0)
 
@@ -176,7 +183,14 @@ _FORMATS = {
         results_by_class=True,
     ),
     "yolo-obb": Format(
-        _parse_yolo, _spell_yolo, ("", ".txt"), ("", ".txt"), ("classes",), ("classes", "scores"), (".txt",), normalised=True
+        _parse_yolo,
+        _spell_yolo,
+        ("", ".txt"),
+        ("", ".txt"),
+        ("classes",),
+        ("classes", "scores"),
+        (".txt",),
+        normalised=True,
     ),
 }
 

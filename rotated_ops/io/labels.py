@@ -88,7 +88,7 @@ class Labels:
     @property
     def boxes(self) -> Floats:
         """Shape ``(N, 5)``: the boxes that were given or, failing that, the smallest around each quadrilateral."""
-        return min_area_box(self.quads) if self._boxes is None else self._boxes  # type: ignore[no-any-return]
+        return min_area_box(self.quads) if self._boxes is None else self._boxes
 
     def __len__(self) -> int:
         return len(self.quads)

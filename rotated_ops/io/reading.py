@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,7 @@ def read_labels(
     results: bool | None = None,
     images: PathLike | Mapping[str, Sequence[float]] | None = None,
     class_names: Sequence[str] | None = None,
+    names: Collection[str] | None = None,
     progress: Progress = iter,
 ) -> dict[str, Labels]:
     """Reads labels or a detector's results. A bad line raises ``ValueError`` with its file, number and cause.
@@ -38,6 +39,7 @@ def read_labels(
             default they are looked for as in :func:`find_images`.
         class_names: For ``"yolo-obb"``, the name of each class index. The default is the lines of ``classes.txt``.
             With neither, classes stay numbers.
+        names: Return only these images.
         progress: Wraps the loop over files, as ``tqdm`` does.
 
     Returns:
@@ -57,6 +59,8 @@ def read_labels(
                     entries[str(entry.image)].append(entry._replace(kind=name))
             else:
                 entries[name] += found
+    if names is not None:
+        entries = {name: own for name, own in entries.items() if name in names}
     scored = {name: own[0].score is not None for name, own in entries.items() if own}
     if len(set(scored.values())) > 1:
         has, lacks = max(scored, key=scored.__getitem__), min(scored, key=scored.__getitem__)
@@ -90,6 +94,11 @@ def _class_names(path: Path, listed: list[File]) -> list[str] | None:
     return list(*lists) or None
 
 
+def find_class_names(path: PathLike) -> list[str] | None:
+    with list_files(Path(path)) as listed:
+        return _class_names(Path(path), listed)
+
+
 def _holds_results(file: File, layout: Format, results: bool | None) -> bool:
     prefix, suffix = layout.result_file
     return file.suffix == suffix and file.stem.lower().startswith(prefix.lower()) if results is None else results
@@ -121,7 +130,12 @@ def _parser(layout: Format, results: bool, class_names: Sequence[str] | None) ->
 
 def _record(entries: list[Entry], layout: Format, scored: bool, size: list[float] | None) -> Labels:
     shapes, classes, texts, scores, ignore, _ = zip(*entries, strict=True) if entries else [()] * len(Entry._fields)
-    fields: dict[str, Any] = {"classes": classes, "texts": texts, "scores": scores if scored else None, "ignore": ignore}
+    fields: dict[str, Any] = {
+        "classes": classes,
+        "texts": texts,
+        "scores": scores if scored else None,
+        "ignore": ignore,
+    }
     if layout.holds_boxes:
         return Labels.from_boxes(shapes, **fields)
     quads = np.array(shapes).reshape(-1, 4, 2)

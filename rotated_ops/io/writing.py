@@ -107,7 +107,12 @@ def _class_indices(labels: Mapping[str, Labels], names: Sequence[str] | None) ->
 
 
 def _entries(
-    name: str, own: Labels, layout: Format, size: list[float] | None, indices: dict[str, int] | None, decimals: int | None
+    name: str,
+    own: Labels,
+    layout: Format,
+    size: list[float] | None,
+    indices: dict[str, int] | None,
+    decimals: int | None,
 ) -> Iterator[Entry]:
     shapes: Any = own.boxes.copy() if layout.holds_boxes else own.quads.reshape(-1, 8).copy()
     if not np.isfinite(shapes).all() or (own.scores is not None and not np.isfinite(own.scores).all()):
@@ -118,7 +123,9 @@ def _entries(
     if size is not None:
         shapes /= size[::-1] * 4
     scores = [None] * len(own) if own.scores is None else own.scores.tolist()
-    for shape, kind, text, score, ignore in zip(shapes.tolist(), own.classes, own.texts, scores, own.ignore, strict=True):
+    for shape, kind, text, score, ignore in zip(
+        shapes.tolist(), own.classes, own.texts, scores, own.ignore, strict=True
+    ):
         kind = str(kind) or _DEFAULT_CLASS
         if indices is not None:
             if kind not in indices and not (kind.isdecimal() and int(kind) < len(indices)):

@@ -4,9 +4,9 @@
 
 namespace rotated_ops {
 
-int64_t tree_workspace_bytes(Queue, Dtype dtype, int64_t count) {
+int64_t tree_workspace_bytes(Queue, Shape shape, Dtype dtype, int64_t count) {
   Workspace workspace;
-  with_real_type(dtype, [&](auto real) { BoxTree<decltype(real)>(count, workspace); });
+  with_shape(shape, dtype, [&](auto kind, auto real) { BoxTree<decltype(real), decltype(kind)>(count, workspace); });
   return workspace.bytes();
 }
 

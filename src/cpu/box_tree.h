@@ -41,12 +41,12 @@ template <class T> struct RegisterTeam {
   }
 };
 
-template <class T> struct BoxTree : TreeJob<RegisterTeam<T>> {
+template <class T, class Kind = Boxes> struct BoxTree : TreeJob<RegisterTeam<T>, Kind> {
   using Team = RegisterTeam<T>;
   Keyed* scratch;
 
   BoxTree(int64_t count, Workspace& workspace)
-      : TreeJob<Team>(count, workspace), scratch(workspace.take<Keyed>(count)) {}
+      : TreeJob<Team, Kind>(count, workspace), scratch(workspace.take<Keyed>(count)) {}
 
   static BoxTree build(int threads, TreeInput<T> input, int64_t count, void* buffer) {
     Workspace workspace(buffer);
@@ -59,11 +59,15 @@ template <class T> struct BoxTree : TreeJob<RegisterTeam<T>> {
     }
     job.each_box(threads, [&](int32_t i) { job.key_by_place(i); });
     if (job.needs_place_order()) sort_by_key(job.sorted, job.scratch, count, threads);
-    for (int level = 0; level <= job.tree.top; ++level) {
-      parallel_ranges(job.tree.items_at(level), 256, threads,
-                      [&](int64_t begin, int64_t end, int) { job.build_items(level, begin, end); });
-    }
+    job.build_levels(threads, 0);
     return job;
+  }
+
+  void build_levels(int threads, int first) const {
+    for (int level = first; level <= this->tree.top; ++level) {
+      parallel_ranges(this->tree.items_at(level), 256, threads,
+                      [&](int64_t begin, int64_t end, int) { build_items(level, begin, end); });
+    }
   }
 
   template <class F> void each_box(int threads, F step) const {
@@ -79,7 +83,8 @@ template <class T> struct BoxTree : TreeJob<RegisterTeam<T>> {
       const int64_t ahead = (i + 2) * kLanes<T>;
       for (int64_t p = ahead; level == 0 && p < lo<int64_t>(ahead + kLanes<T>, this->tree.count); ++p) {
         const int64_t index = this->sorted[p].index;
-        __builtin_prefetch(this->input.boxes + 5 * index + 2), __builtin_prefetch(this->rank_of_index + index);
+        __builtin_prefetch(this->input.boxes + Kind::kFields * index + 2),
+            __builtin_prefetch(this->rank_of_index + index);
       }
       this->build_item(level, int32_t(i));
     }

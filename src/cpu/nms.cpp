@@ -8,12 +8,12 @@ namespace {
 // those near the district's border can be blocked.
 constexpr int64_t kDistrict = 4096;
 
-template <class T>
-void decide_district(const BoxTree<T>& job, const Rule<T>& rule, int64_t begin, int64_t end, int64_t limit) {
+template <class T, class Kind>
+void decide_district(const BoxTree<T, Kind>& job, const Rule<T>& rule, int64_t begin, int64_t end, int64_t limit) {
   Keyed* order = job.sorted + begin;
   for (int32_t p = int32_t(begin); p < end; ++p) order[p - begin] = {uint64_t(job.tree.rank_at(p)), p};
   sort_by_key(order, job.scratch + begin, end - begin, 1);
-  const Greedy<RegisterTeam<T>> greedy(job.tree, rule, job.marks);
+  const Greedy<RegisterTeam<T>, Kind> greedy(job.tree, rule, job.marks);
   // Once a district has `limit` kept boxes, none of its others can be among the best `limit`.
   for (int64_t i = 0, kept = 0; i < end - begin && kept < limit; ++i) {
     greedy.decide(order[i].index, {begin, begin + kDistrict});
@@ -21,7 +21,7 @@ void decide_district(const BoxTree<T>& job, const Rule<T>& rule, int64_t begin, 
   }
 }
 
-template <class T> int64_t list_kept(const BoxTree<T>& job, int64_t limit, int64_t* keep) {
+template <class Job> int64_t list_kept(const Job& job, int64_t limit, int64_t* keep) {
   int64_t kept = 0;
   for (int64_t first = 0; first < job.tree.count; first += 32) {
     for (uint32_t bits = job.marks[first / 32]; bits && kept < limit; bits &= bits - 1) {
@@ -31,19 +31,30 @@ template <class T> int64_t list_kept(const BoxTree<T>& job, int64_t limit, int64
   return kept;
 }
 
+template <class T, class Kind>
+void find_leaders(int threads, const BoxTree<T, Kind>& job, const Rule<T>& rule, int64_t* leaders) {
+  const Greedy<RegisterTeam<T>, Kind> greedy(job.tree, rule, job.marks);
+  for (int32_t leaf = 0; leaf < job.tree.items_at(0); ++leaf) greedy.reopen_kept(leaf);
+  job.build_levels(threads, 1);
+  job.each_box(threads, [&](int32_t position) {
+    leaders[job.index_of_rank[job.tree.rank_at(position)]] = job.index_of_rank[greedy.leader_of(position)];
+  });
+}
+
 }  // namespace
 
-void nms(Queue queue, Dtype dtype, const void* boxes, Dtype score_dtype, const void* scores, const int64_t* labels,
-         int64_t count, SuppressionRule suppression_rule, int64_t limit, void* workspace, int64_t* keep,
-         int64_t* kept) {
-  with_real_type(dtype, [&](auto real) {
+void nms(Queue queue, Shape shape, Dtype dtype, const void* boxes, Dtype score_dtype, const void* scores,
+         const int64_t* labels, int64_t count, SuppressionRule suppression_rule, int64_t limit, void* workspace,
+         int64_t* keep, int64_t* kept, int64_t* leaders) {
+  with_shape(shape, dtype, [&](auto kind, auto real) {
     using T = decltype(real);
-    const auto job =
-        BoxTree<T>::build(queue.threads, {static_cast<const T*>(boxes), scores, score_dtype, labels}, count, workspace);
+    const auto job = BoxTree<T, decltype(kind)>::build(
+        queue.threads, {static_cast<const T*>(boxes), scores, score_dtype, labels}, count, workspace);
     const Rule<T> rule(suppression_rule);
     parallel_ranges(count, kDistrict, queue.threads,
                     [&](int64_t begin, int64_t end, int) { decide_district(job, rule, begin, end, limit); });
     *kept = list_kept(job, limit, keep);
+    if (leaders) find_leaders(queue.threads, job, rule, leaders);
   });
 }
 

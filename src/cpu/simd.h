@@ -207,15 +207,17 @@ template <int distance = 1, class T, int N, class F> RO_INLINE T reduce(Pack<T, 
 }
 
 // Stores the first `count` lanes.
-template <class T> RO_INLINE void store_first(Pack<T> v, T* to, int count) {
+template <class T, int N> RO_INLINE void store_first(Pack<T, N> v, T* to, int count) {
 #ifdef __AVX512F__
-  if constexpr (sizeof(T) == 4)
+  if constexpr (sizeof(v) == 32)
+    _mm256_mask_storeu_ps(to, first_bits(count), v.raw);
+  else if constexpr (sizeof(T) == 4)
     _mm512_mask_storeu_ps(to, first_bits(count), v.raw);
   else
     _mm512_mask_storeu_pd(to, first_bits(count), v.raw);
 #else
-  if (count >= kLanes<T>) return v.store(to);
-  for (int i = 0; i < kLanes<T>; ++i) {
+  if (count >= N) return v.store(to);
+  for (int i = 0; i < N; ++i) {
     if (i < count) to[i] = v[i];
   }
 #endif

@@ -5,15 +5,15 @@
 namespace rotated_ops {
 namespace {
 
-template <class T> __global__ void make_score_keys(const BoxTree<T> job) {
+template <class Job> __global__ void make_score_keys(const Job job) {
   if (thread_in_grid() < job.tree.count) job.key_by_score(int32_t(thread_in_grid()));
 }
 
-template <class T> __global__ void make_place_keys(const BoxTree<T> job) {
+template <class Job> __global__ void make_place_keys(const Job job) {
   if (thread_in_grid() < job.tree.count) job.key_by_place(int32_t(thread_in_grid()));
 }
 
-template <class T> __global__ void build_level(const BoxTree<T> job, int level) {
+template <class Job> __global__ void build_level(const Job job, int level) {
   const int64_t i = thread_in_grid();
   if (i / kWarpSize >= job.tree.items_at(level)) return;
   job.build_item(level, int32_t(i / kWarpSize));
@@ -22,34 +22,41 @@ template <class T> __global__ void build_level(const BoxTree<T> job, int level) 
 
 }  // namespace
 
-template <class T> BoxTree<T>::BoxTree(Queue queue, int64_t count, Workspace& workspace)
-    : TreeJob<WarpTeam<T>>(count, workspace),
+template <class T, class Kind> BoxTree<T, Kind>::BoxTree(Queue queue, int64_t count, Workspace& workspace)
+    : TreeJob<WarpTeam<T>, Kind>(count, workspace),
       scratch_bytes(sort_scratch_bytes(queue, int32_t(count))),
       scratch(workspace.take<char>(scratch_bytes)) {}
 
-template <class T> BoxTree<T> BoxTree<T>::build(Queue queue, TreeInput<T> input, int64_t count, void* buffer) {
+template <class T, class Kind>
+BoxTree<T, Kind> BoxTree<T, Kind>::build(Queue queue, TreeInput<T> input, int64_t count, void* buffer) {
   Workspace workspace(buffer);
   BoxTree job(queue, count, workspace);
   job.input = input;
   const auto sort = [&] { sort_by_key(queue, job.sorted, job.tree.count, job.scratch, job.scratch_bytes); };
   if (input.scores) {
-    launch_threads(queue, make_score_keys<T>, count, job);
+    launch_threads(queue, make_score_keys<BoxTree>, count, job);
     sort();
   }
-  launch_threads(queue, make_place_keys<T>, count, job);
+  launch_threads(queue, make_place_keys<BoxTree>, count, job);
   if (job.needs_place_order()) sort();
-  for (int level = 0; level <= job.tree.top; ++level) {
-    launch_threads(queue, build_level<T>, int64_t(job.tree.items_at(level)) * kWarpSize, job, level);
-  }
+  job.build_levels(queue, 0);
   return job;
+}
+
+template <class T, class Kind> void BoxTree<T, Kind>::build_levels(Queue queue, int first) const {
+  for (int level = first; level <= this->tree.top; ++level) {
+    launch_threads(queue, build_level<BoxTree>, int64_t(this->tree.items_at(level)) * kWarpSize, *this, level);
+  }
 }
 
 template struct BoxTree<float>;
 template struct BoxTree<double>;
+template struct BoxTree<double, Quads>;
 
-int64_t tree_workspace_bytes(Queue queue, Dtype dtype, int64_t count) {
+int64_t tree_workspace_bytes(Queue queue, Shape shape, Dtype dtype, int64_t count) {
   Workspace workspace;
-  with_real_type(dtype, [&](auto real) { BoxTree<decltype(real)>(queue, count, workspace); });
+  with_shape(shape, dtype,
+             [&](auto kind, auto real) { BoxTree<decltype(real), decltype(kind)>(queue, count, workspace); });
   return workspace.bytes();
 }
 

@@ -46,13 +46,14 @@ template <class T> struct WarpTeam {
   }
 };
 
-template <class T> struct BoxTree : TreeJob<WarpTeam<T>> {
+template <class T, class Kind = Boxes> struct BoxTree : TreeJob<WarpTeam<T>, Kind> {
   size_t scratch_bytes;
   char* scratch;
 
   BoxTree(Queue queue, int64_t count, Workspace& workspace);
 
   static BoxTree build(Queue queue, TreeInput<T> input, int64_t count, void* buffer);
+  void build_levels(Queue queue, int first) const;
 };
 
 }  // namespace rotated_ops

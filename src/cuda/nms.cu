@@ -5,9 +5,23 @@ namespace rotated_ops {
 namespace {
 
 // A warp a box. Blocks tend to start in order, so most boxes are suppressed before their turn.
-template <class T> __global__ void decide_boxes(const BoxTree<T> job, const Rule<T> rule) {
+template <class T, class Kind> __global__ void decide_boxes(const BoxTree<T, Kind> job, const Rule<T> rule) {
   const int64_t rank = thread_in_grid() / kWarpSize;
-  if (rank < job.tree.count) Greedy<WarpTeam<T>>(job.tree, rule, job.marks).decide(job.position_of_rank[rank], {0, 0});
+  if (rank < job.tree.count)
+    Greedy<WarpTeam<T>, Kind>(job.tree, rule, job.marks).decide(job.position_of_rank[rank], {0, 0});
+}
+
+template <class T, class Kind> __global__ void reopen_kept(const BoxTree<T, Kind> job, const Rule<T> rule) {
+  const int64_t leaf = thread_in_grid() / kWarpSize;
+  if (leaf < job.tree.items_at(0)) Greedy<WarpTeam<T>, Kind>(job.tree, rule, job.marks).reopen_kept(int32_t(leaf));
+}
+
+template <class T, class Kind>
+__global__ void find_leaders(const BoxTree<T, Kind> job, const Rule<T> rule, int64_t* leaders) {
+  const int64_t rank = thread_in_grid() / kWarpSize;
+  if (rank >= job.tree.count) return;
+  const int32_t leader = Greedy<WarpTeam<T>, Kind>(job.tree, rule, job.marks).leader_of(job.position_of_rank[rank]);
+  WarpTeam<T>::write(leaders + job.index_of_rank[rank], int64_t(job.index_of_rank[leader]));
 }
 
 constexpr int kListThreads = 1024;
@@ -38,15 +52,21 @@ __global__ void __launch_bounds__(kListThreads)
 
 }  // namespace
 
-void nms(Queue queue, Dtype dtype, const void* boxes, Dtype score_dtype, const void* scores, const int64_t* labels,
-         int64_t count, SuppressionRule rule, int64_t limit, void* workspace, int64_t* keep, int64_t* kept) {
-  with_real_type(dtype, [&](auto real) {
+void nms(Queue queue, Shape shape, Dtype dtype, const void* boxes, Dtype score_dtype, const void* scores,
+         const int64_t* labels, int64_t count, SuppressionRule rule, int64_t limit, void* workspace, int64_t* keep,
+         int64_t* kept, int64_t* leaders) {
+  with_shape(shape, dtype, [&](auto kind, auto real) {
+    using Kind = decltype(kind);
     using T = decltype(real);
     const auto job =
-        BoxTree<T>::build(queue, {static_cast<const T*>(boxes), scores, score_dtype, labels}, count, workspace);
-    launch_threads(queue, decide_boxes<T>, count * kWarpSize, job, Rule<T>(rule));
+        BoxTree<T, Kind>::build(queue, {static_cast<const T*>(boxes), scores, score_dtype, labels}, count, workspace);
+    launch_threads(queue, decide_boxes<T, Kind>, count * kWarpSize, job, Rule<T>(rule));
     launch(queue, list_kept, ceil_div(count, kListThreads), kListThreads, job.marks, job.index_of_rank, job.tree.count,
            limit, keep, kept);
+    if (!leaders) return;
+    launch_threads(queue, reopen_kept<T, Kind>, int64_t(job.tree.items_at(0)) * kWarpSize, job, Rule<T>(rule));
+    job.build_levels(queue, 1);
+    launch_threads(queue, find_leaders<T, Kind>, count * kWarpSize, job, Rule<T>(rule), leaders);
   });
 }
 

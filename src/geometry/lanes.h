@@ -12,10 +12,12 @@
 #define RO_INLINE __host__ __device__ __forceinline__
 #define RO_RARE inline __host__ __device__ __noinline__
 #define RO_TEAM __device__ __forceinline__  // code that a whole warp runs in step
+#define RO_UNROLL _Pragma("unroll")
 #else
 #define RO_INLINE inline __attribute__((always_inline))
 #define RO_RARE inline __attribute__((noinline))
 #define RO_TEAM RO_INLINE
+#define RO_UNROLL _Pragma("GCC unroll 8")
 #endif
 
 namespace rotated_ops {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "geometry/long_sides.h"
+#include "geometry/quad_overlap.h"
 #include "kernels.h"
 
 namespace rotated_ops {
@@ -29,6 +30,10 @@ template <class V> RO_INLINE auto suppresses(const Rule<Scalar<V>>& rule, const 
   return rule.max_turn.restrict(overlap(worse, better, rule.mode) > V(rule.threshold), worse, better);
 }
 
+template <class V> RO_INLINE auto suppresses(const Rule<Scalar<V>>& rule, const Quad<V>& better, const Quad<V>& worse) {
+  return overlap(worse, better, rule.mode) > V(rule.threshold);
+}
+
 // The region that holds the centre of every box that can suppress, or be suppressed by, one box.
 template <class V> struct Reach {
   V x, y, c, s, half_w, half_h;
@@ -38,8 +43,11 @@ template <class V> struct Reach {
     half_w = mad(box.w, factor * V(0.5), room), half_h = mad(box.h, factor * V(0.5), room);
   }
 
-  RO_INLINE auto may_hold(V px, V py) const {
-    const V dx = px - x, dy = py - y;
+  // The rule holds only for shapes that are convex and symmetric, so a quadrilateral reaches everywhere.
+  RO_INLINE Reach(const Quad<V>&, V) : x(0), y(0), c(1), s(0), half_w(kInfinity<Scalar<V>>), half_h(half_w) {}
+
+  RO_INLINE auto may_hold(Point<V> centre) const {
+    const V dx = centre.x - x, dy = centre.y - y;
     return !(magnitude(dx * c + dy * s) > half_w) & !(magnitude(dy * c - dx * s) > half_h);
   }
 

@@ -15,18 +15,19 @@ struct PositionRange {
   int64_t begin, end;
 };
 
-template <class Team> class Greedy {
+template <class Team, class Kind> class Greedy {
   using T = typename Team::Real;
   using I = Int<T>;
   using V = typename Team::Reals;
   using Ints = Like<V, I>;
-  using Leaf = typename Tree<Team>::Leaf;
-  using Node = typename Tree<Team>::Node;
+  using Leaf = typename Tree<Team, Kind>::Leaf;
+  using Shape = typename Kind::template Of<V>;
   static constexpr int kShift = Team::kLog2Width, kLastLane = (1 << kShift) - 1;
 
  public:
   // `kept` has a bit for each rank.
-  RO_TEAM Greedy(const Tree<Team>& tree, const Rule<T>& rule, uint32_t* kept) : tree_(tree), rule_(rule), kept_(kept) {}
+  RO_TEAM Greedy(const Tree<Team, Kind>& tree, const Rule<T>& rule, uint32_t* kept)
+      : tree_(tree), rule_(rule), kept_(kept) {}
 
   // Decides the box at `goal`. The caller promises that every better box in `settled` is decided.
   RO_TEAM void decide(int32_t goal, PositionRange settled) const {
@@ -48,30 +49,39 @@ template <class Team> class Greedy {
       }
       // A blocker that was kept during the search has cleared this box's bit before its own.
       Team::acquire();
-      if (tree_.is_undecided(position)) keep(query, position);
+      if (tree_.is_undecided(position)) keep(query);
     }
+  }
+
+  // To find each box's leader once all are decided: call this for each leaf, and build the nodes again.
+  RO_TEAM void reopen_kept(int32_t leaf) const {
+    const auto is_kept = Team::generate([&](int lane) {
+      const I rank = tree_.leaves[leaf].rank[lane];
+      return I(kept_[rank >> 5] >> (rank & 31) & 1);
+    });
+    const uint32_t present = first_bits(tree_.count - (int64_t(leaf) << kShift));
+    Team::write(tree_.undecided_under(0, leaf), Team::vote(is_kept > Ints(0)) & present);
+  }
+
+  // The rank of the best kept box that suppresses the one at `position`, or its own.
+  RO_TEAM int32_t leader_of(int32_t position) const {
+    const int32_t blocker = tree_.is_undecided(position) ? -1 : best_blocker(query_at(position), {0, 0});
+    return tree_.rank_at(blocker < 0 ? position : blocker);
   }
 
  private:
   struct Query {
-    Box<V> box;
+    Shape box;
     Bounds<V> bounds;
     Reach<V> reach;
-    I rank, label_high, label_low;
+    int32_t position;
+    I rank;
     bool solid;
   };
 
   RO_TEAM Query query_at(int32_t position) const {
-    const Leaf& leaf = tree_.leaves[position >> kShift];
-    const int lane = position & kLastLane;
-    const Box<V> box = tree_.box_at(position);
-    return {box,
-            bounds_of(box),
-            Reach<V>(box, V(rule_.reach)),
-            leaf.rank[lane],
-            leaf.label_high[lane],
-            leaf.label_low[lane],
-            all(is_solid(box))};
+    const Shape box = tree_.box_at(position);
+    return {box, bounds_of(box), Reach<V>(box, V(rule_.reach)), position, tree_.rank_at(position), all(is_solid(box))};
   }
 
   // Calls visit(index, lanes) for each leaf that has undecided boxes within the query's reach.
@@ -80,16 +90,11 @@ template <class Team> class Greedy {
     if (!query.solid) return;
     const auto load = [](const auto* lanes) { return Team::load(lanes); };
     const auto reachable = [&](int level, int32_t index) {
-      const Node& node = tree_.node(level, index);
-      return allowed(level, index) & Team::vote(query.reach.may_hold(map_fields(node.centres, load)) &
-                                                (load(node.min_label) <= Ints(query.label_high)) &
-                                                (load(node.max_label) >= Ints(query.label_high)));
+      return allowed(level, index) &
+             Team::vote(query.reach.may_hold(map_fields(tree_.node(level, index).centres, load)));
     };
-    tree_.search(query.bounds, reachable, [&](int32_t index, uint32_t lanes) {
-      const Leaf& leaf = tree_.leaves[index];
-      lanes &= Team::vote(query.reach.may_hold(load(leaf.box.x), load(leaf.box.y)) &
-                          (load(leaf.label_high) == Ints(query.label_high)) &
-                          (load(leaf.label_low) == Ints(query.label_low)));
+    tree_.search_label(query.position, query.bounds, reachable, [&](int32_t index, uint32_t lanes) {
+      lanes &= Team::vote(query.reach.may_hold(Kind::centre(tree_.leaves[index].boxes())));
       if (lanes) visit(index, lanes);
     });
   }
@@ -118,7 +123,7 @@ template <class Team> class Greedy {
     return blocker;
   }
 
-  RO_TEAM void keep(const Query& query, int32_t position) const {
+  RO_TEAM void keep(const Query& query) const {
     const auto every_child = [](int, int32_t) { return ~0u; };
     search(query, every_child, [&](int32_t index, uint32_t lanes) {
       const Leaf& leaf = tree_.leaves[index];
@@ -127,10 +132,10 @@ template <class Team> class Greedy {
       if (lanes) tree_.mark_decided(index, lanes);
     });
     Team::set_bits(kept_ + (query.rank >> 5), 1u << (query.rank & 31));
-    tree_.mark_decided(position >> kShift, 1u << (position & kLastLane));
+    tree_.mark_decided(query.position >> kShift, 1u << (query.position & kLastLane));
   }
 
-  const Tree<Team>& tree_;
+  const Tree<Team, Kind>& tree_;
   const Rule<T>& rule_;
   uint32_t* kept_;
 };

@@ -1,8 +1,7 @@
 // The two orders that a tree sorts boxes in: by score, and by place.
 #pragma once
 
-#include "geometry/lanes.h"
-#include "options.h"
+#include "geometry/shapes.h"
 
 namespace rotated_ops {
 
@@ -39,19 +38,16 @@ RO_INLINE uint64_t spread_bits(uint64_t v) {
 // Near keys mean the same label and near centres. Only speed depends on that. The key is the
 // Z-order curve of the whole plane in floating point: quadrant, shared exponent, interleaved digits.
 // So it needs no bounds of the scene, and outliers do not coarsen it.
-template <class T> RO_INLINE uint64_t place_key(const T* boxes, const int64_t* labels, int64_t index) {
+template <class T> RO_INLINE uint64_t place_key(Place<T> place, const int64_t* labels, int64_t index) {
   constexpr int kDigits = 27, kExponentBits = 7, kLabelBits = 16;
-  const T* box = boxes + 5 * index;
-  const double x = lo<double>(magnitude(box[0]), 0x1p63), y = lo<double>(magnitude(box[1]), 0x1p63);
+  const double x = lo<double>(magnitude(place.x), 0x1p63), y = lo<double>(magnitude(place.y), 0x1p63);
   const double size = hi(hi(x, y), 0x1p-64), scale = normalising_scale(size) * (1 << (kDigits - 2));
   const uint64_t exponent = (bit_cast<uint64_t>(size) >> 52) - (1023 - 64);
-  const uint64_t shell = uint64_t((box[0] < 0) * 2 + (box[1] < 0)) << kExponentBits | exponent;
+  const uint64_t shell = uint64_t((place.x < 0) * 2 + (place.y < 0)) << kExponentBits | exponent;
   uint64_t key = shell << 2 * kDigits | spread_bits(int32_t(x * scale)) << 1 | spread_bits(int32_t(y * scale));
   if (labels) key = scatter_label(labels[index]) >> (64 - kLabelBits) << (63 - kLabelBits) | key >> kLabelBits;
   // Boxes that are empty or not finite gather at the end, where they widen no other box's node.
-  T poison = 0;
-  for (int k = 0; k < 5; ++k) poison += nan_unless_finite(box[k]);
-  return (box[2] > 0) & (box[3] > 0) & (poison == 0) ? key : uint64_t(1) << 63;
+  return place.solid ? key : uint64_t(1) << 63;
 }
 
 }  // namespace rotated_ops

@@ -1,28 +1,28 @@
-// A search tree: boxes packed in the order of their places, under nodes of bounds.
+// A search tree: boxes, or shapes of another Kind, packed in the order of their places, under nodes of bounds.
 //
 // A Team is the lanes that work on one leaf or node together: a SIMD register on the CPU, a warp on
 // CUDA. Its width is the tree's fan-out. See cpu/box_tree.h and cuda/box_tree.cuh for its members.
 #pragma once
 
-#include "geometry/box.h"
 #include "search/keys.h"
 #include "workspace.h"
 
 namespace rotated_ops {
 
-template <class Team> struct Tree {
+template <class Team, class Kind = Boxes> struct Tree {
   using T = typename Team::Real;
   using I = Int<T>;
   using Reals = typename Team::Reals;
+  template <class V> using Of = typename Kind::template Of<V>;
   static constexpr int kShift = Team::kLog2Width, kWidth = 1 << kShift;
   static constexpr int kMaxLevels = 31 / kShift + 2;
 
   // A rank is a box's place in the order of scores. A label is stored scattered, in two halves.
   struct Leaf {
-    Box<T[kWidth]> box;
+    Of<T[kWidth]> box;
     I rank[kWidth], label_high[kWidth], label_low[kWidth];
 
-    RO_TEAM Box<Reals> boxes() const {
+    RO_TEAM Of<Reals> boxes() const {
       return map_fields(box, [](const T* lanes) { return Team::load(lanes); });
     }
   };
@@ -66,7 +66,7 @@ template <class Team> struct Tree {
   }
 
   // In every lane.
-  RO_TEAM Box<Reals> box_at(int32_t position) const {
+  RO_TEAM Of<Reals> box_at(int32_t position) const {
     return map_fields(leaves[position >> kShift].box,
                       [&](const T* lanes) { return Reals(lanes[position & (kWidth - 1)]); });
   }
@@ -108,22 +108,35 @@ template <class Team> struct Tree {
     }
   }
 
+  // As `search`, among the boxes that have the label of the one at `position`.
+  template <class Allowed, class Visit>
+  RO_TEAM void search_label(int32_t position, const Bounds<Reals>& bounds, Allowed allowed, Visit visit) const {
+    using Ints = Like<Reals, I>;
+    const Leaf& own = leaves[position >> kShift];
+    const Ints high(own.label_high[position & (kWidth - 1)]), low(own.label_low[position & (kWidth - 1)]);
+    const auto may_have_label = [&](int level, int32_t index) {
+      const Node& self = node(level, index);
+      return allowed(level, index) &
+             Team::vote((Team::load(self.min_label) <= high) & (Team::load(self.max_label) >= high));
+    };
+    search(bounds, may_have_label, [&](int32_t index, uint32_t lanes) {
+      const Leaf& leaf = leaves[index];
+      visit(index, lanes & Team::vote((Team::load(leaf.label_high) == high) & (Team::load(leaf.label_low) == low)));
+    });
+  }
+
   // `by_place` lists the boxes' indices in the order of their positions in the tree.
   RO_TEAM void build_leaf(int32_t index, const Keyed* by_place, const T* boxes, const int64_t* labels,
                           const int32_t* rank_of) const {
     // Lanes past the end repeat the last box, and are never undecided.
     const int64_t first = int64_t(index) * kWidth;
     const auto source = [&](int lane) { return int64_t(by_place[lo<int64_t>(first + lane, count - 1)].index); };
-    auto box = make_box([&](int k) { return Team::generate([&](int lane) { return boxes[5 * source(lane) + k]; }); });
-    using V = decltype(box.x);
+    auto box = Kind::make(
+        [&](int k) { return Team::generate([&](int lane) { return boxes[Kind::kFields * source(lane) + k]; }); });
+    using V = Reals;
     // A box that is not finite takes part as an empty one.
     const auto solid = is_solid(box);
-    box = {select(solid, box.x, V(kInfinity<T>)),
-           select(solid, box.y, V(0)),
-           select(solid, box.w, V(1)),
-           select(solid, box.h, V(1)),
-           select(solid, box.c, V(1)),
-           select(solid, box.s, V(0))};
+    zip_fields(box, Kind::template empty<V>(), [&](V& field, V empty) { field = select(solid, field, empty); });
     const auto label_half = [&](int shift) {
       if (!labels) return Like<V, I>(0);
       return Team::generate([&](int lane) { return I(int32_t(scatter_label(labels[source(lane)]) >> shift)); });
@@ -131,13 +144,15 @@ template <class Team> struct Tree {
     const auto rank = Team::generate([&](int lane) { return I(rank_of[source(lane)]); });
     const auto label_high = label_half(32);
 
+    const Point<V> centre = Kind::centre(box);
     Leaf& leaf = leaves[index];
     zip_fields(leaf.box, box, [](T* lanes, V value) { Team::store(lanes, value); });
     Team::store(leaf.rank, rank);
     Team::store(leaf.label_high, label_high);
     Team::store(leaf.label_low, label_half(0));
     Team::store(links + first, Like<V, int32_t>(-1));
-    publish(0, index, count, bounds_of(box), Bounds<V>{box.x, box.x, box.y, box.y}, rank, label_high, label_high);
+    publish(0, index, count, bounds_of(box), Bounds<V>{centre.x, centre.x, centre.y, centre.y}, rank, label_high,
+            label_high);
   }
 
   // Call it once all items of the level below are built.

@@ -1,23 +1,22 @@
 #include "cuda/threads.cuh"
-#include "dtypes.h"
-#include "geometry/overlap.h"
+#include "geometry/shapes.h"
 
 namespace rotated_ops {
 namespace {
 
-template <class T> struct Matrices {
+template <class T, class Out> struct Matrices {
   const T *a, *b;
-  T* out;
+  Out* out;
   int64_t batches, rows, columns;
   Mode mode;
 };
 
 // For aligned boxes and tiny matrices: a thread a pair.
-template <class T> __global__ void overlap_pairs(Matrices<T> m) {
+template <class Kind, class T, class Out> __global__ void overlap_pairs(Matrices<T, Out> m) {
   const int64_t i = thread_in_grid();
   if (i >= m.batches * m.rows * m.columns) return;
   const int64_t row = i / m.columns, column = row / m.rows * m.columns + i % m.columns;
-  m.out[i] = overlap(read_box(m.a + 5 * row), read_box(m.b + 5 * column), m.mode);
+  m.out[i] = Out(overlap(read_shape<Kind>(m.a, row), read_shape<Kind>(m.b, column), m.mode));
 }
 
 constexpr int kOwned = 128, kShared = 64;
@@ -26,8 +25,9 @@ constexpr int kOwned = 128, kShared = 64;
 // first zeroes the far pairs and notes the near ones, then works through those. So a warp runs the
 // geometry as often as its busiest lane needs, not once for each box that any lane is near.
 // Threads own columns, which makes stores coalesce, unless there are too few.
-template <class T, bool kOwnRows> __global__ void __launch_bounds__(kOwned) overlap_tiles(Matrices<T> m) {
-  __shared__ Box<T> boxes[kShared];
+template <class Kind, class T, class Out, bool kOwnRows> __global__ void __launch_bounds__(kOwned)
+    overlap_tiles(Matrices<T, Out> m) {
+  __shared__ typename Kind::template Of<T> boxes[kShared];
   __shared__ __align__(16) Bounds<T> bounds[kShared];
   const int64_t owned_count = kOwnRows ? m.rows : m.columns, shared_count = kOwnRows ? m.columns : m.rows;
   const uint32_t owned_tiles = uint32_t(ceil_div(owned_count, kOwned)),
@@ -38,17 +38,17 @@ template <class T, bool kOwnRows> __global__ void __launch_bounds__(kOwned) over
   const int count = int(lo<int64_t>(kShared, shared_count - first_shared));
 
   if (int(threadIdx.x) < count) {
-    const Box<T> box = read_box((kOwnRows ? m.b : m.a) + 5 * (batch * shared_count + first_shared + threadIdx.x));
+    const auto box = read_shape<Kind>(kOwnRows ? m.b : m.a, batch * shared_count + first_shared + threadIdx.x);
     boxes[threadIdx.x] = box;
     bounds[threadIdx.x] = bounds_of(box);
   }
   __syncthreads();
   if (owned >= owned_count) return;
 
-  const Box<T> mine = read_box((kOwnRows ? m.a : m.b) + 5 * (batch * owned_count + owned));
+  const auto mine = read_shape<Kind>(kOwnRows ? m.a : m.b, batch * owned_count + owned);
   const Bounds<T> my_bounds = bounds_of(mine);
   const int64_t step = kOwnRows ? 1 : m.columns;
-  T* out = m.out + batch * m.rows * m.columns + owned * (kOwnRows ? m.columns : 1) + first_shared * step;
+  Out* out = m.out + batch * m.rows * m.columns + owned * (kOwnRows ? m.columns : 1) + first_shared * step;
   for (int first = 0; first < count; first += 32) {
     uint32_t near = 0;
 #pragma unroll
@@ -62,29 +62,31 @@ template <class T, bool kOwnRows> __global__ void __launch_bounds__(kOwned) over
     }
     for (; near; near &= near - 1) {
       const int i = first + lowest_bit(near);
-      const Box<T> other = boxes[i];
-      out[i * step] = overlap(kOwnRows ? mine : other, kOwnRows ? other : mine, m.mode);
+      const auto other = boxes[i];
+      out[i * step] = Out(overlap(kOwnRows ? mine : other, kOwnRows ? other : mine, m.mode));
     }
   }
 }
 
 }  // namespace
 
-void box_iou(Queue queue, Dtype dtype, const void* a, const void* b, void* out, int64_t batches, int64_t rows,
-             int64_t columns, Mode mode) {
-  with_real_type(dtype, [&](auto real) {
+void overlaps(Queue queue, Shape shape, Dtype dtype, const void* a, const void* b, void* out, int64_t batches,
+              int64_t rows, int64_t columns, Mode mode) {
+  with_shape_and_result(shape, dtype, [&](auto kind, auto real, auto result) {
+    using Kind = decltype(kind);
+    using Out = decltype(result);
     using T = decltype(real);
-    const Matrices<T> m{
-        static_cast<const T*>(a), static_cast<const T*>(b), static_cast<T*>(out), batches, rows, columns, mode};
+    const Matrices<T, Out> m{
+        static_cast<const T*>(a), static_cast<const T*>(b), static_cast<Out*>(out), batches, rows, columns, mode};
     const auto tiles = [&](int64_t owned, int64_t shared) {
       return batches * ceil_div(owned, kOwned) * ceil_div(shared, kShared);
     };
     if (hi(rows, columns) < kWarpSize) {
-      launch_threads(queue, overlap_pairs<T>, batches * rows * columns, m);
+      launch_threads(queue, overlap_pairs<Kind, T, Out>, batches * rows * columns, m);
     } else if (columns < kWarpSize) {
-      launch(queue, overlap_tiles<T, true>, tiles(rows, columns), kOwned, m);
+      launch(queue, overlap_tiles<Kind, T, Out, true>, tiles(rows, columns), kOwned, m);
     } else {
-      launch(queue, overlap_tiles<T, false>, tiles(columns, rows), kOwned, m);
+      launch(queue, overlap_tiles<Kind, T, Out, false>, tiles(columns, rows), kOwned, m);
     }
   });
 }

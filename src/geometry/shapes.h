@@ -1,0 +1,65 @@
+// What lets the IoU loops and the NMS engine serve both boxes and quadrilaterals.
+#pragma once
+
+#include "dtypes.h"
+#include "geometry/overlap.h"
+#include "geometry/quad_overlap.h"
+
+namespace rotated_ops {
+
+// Where a shape roughly is. Only speed depends on it.
+template <class T> struct Place {
+  T x, y;
+  bool solid;
+};
+
+struct Boxes {
+  static constexpr int kFields = 5;
+  template <class V> using Of = Box<V>;
+
+  template <class Field> static RO_INLINE auto make(Field field) { return make_box(field); }
+  template <class V> static RO_INLINE Point<V> centre(const Box<V>& box) { return {box.x, box.y}; }
+  template <class V> static RO_INLINE Box<V> empty() { return {V(kInfinity<Scalar<V>>), V(0), V(1), V(1), V(1), V(0)}; }
+  template <class T> static RO_INLINE Place<T> place(const T* box) {
+    T poison = 0;
+    for (int k = 0; k < kFields; ++k) poison += nan_unless_finite(box[k]);
+    return {box[0], box[1], bool((box[2] > 0) & (box[3] > 0) & (poison == 0))};
+  }
+};
+
+struct Quads {
+  static constexpr int kFields = 8;
+  template <class V> using Of = Quad<V>;
+
+  template <class Field> static RO_INLINE auto make(Field field) { return make_quad(field); }
+  template <class V> static RO_INLINE Point<V> centre(const Quad<V>& q) {
+    return {(q.x[0] + q.x[2]) * V(0.5), (q.y[0] + q.y[2]) * V(0.5)};
+  }
+  template <class V> static RO_INLINE Quad<V> empty() {
+    const V far(kInfinity<double>), zero(0);
+    return {{far, far, far, far}, {zero, zero, zero, zero}};
+  }
+  static RO_INLINE Place<double> place(const double* fields) {
+    const Quad<double> quad = make([&](int k) { return fields[k]; });
+    return {centre(quad).x, centre(quad).y, is_solid(quad)};
+  }
+};
+
+template <class Kind, class T> RO_INLINE auto read_shape(const T* shapes, int64_t index) {
+  return Kind::make([&](int k) { return shapes[Kind::kFields * index + k]; });
+}
+
+// Calls function(kind, a value of the type that it is stored and computed in).
+template <class F> void with_shape(Shape shape, Dtype dtype, F function) {
+  if (shape == Shape::quad) return function(Quads(), double());
+  with_real_type(dtype, [&](auto real) { function(Boxes(), real); });
+}
+
+// Calls function(kind, a value of the type it is computed in, a value of `dtype`).
+template <class F> void with_shape_and_result(Shape shape, Dtype dtype, F function) {
+  with_real_type(dtype, [&](auto result) {
+    shape == Shape::quad ? function(Quads(), double(), result) : function(Boxes(), result, result);
+  });
+}
+
+}  // namespace rotated_ops

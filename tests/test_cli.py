@@ -1,0 +1,101 @@
+import json
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from rotated_ops import io
+from rotated_ops.cli import _shared, main
+
+LINE = "10 20 50 20 50 30 10 30"
+
+
+@pytest.fixture(autouse=True)
+def _files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for folder in ("labelTxt", "results", "images", "bad"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "labelTxt/a.txt").write_text(
+        f"{LINE} $\\ship$ 0\n60 0 70 0 70 9 60 9 $\\ship$ 0\n0 0 5 0 5 5 0 5 car 1"
+    )
+    (tmp_path / "results/Task1_$\\ship$.txt").write_text(f"a 0.9 {LINE}")
+    (tmp_path / "bad/a.txt").write_text(f"{LINE} ship 0\n1 2 3")
+    Image.new("L", (80, 40)).save(tmp_path / "images/a.png")
+
+
+@pytest.fixture
+def run(capsys):
+    def run(command):
+        main(command.split())
+        return capsys.readouterr()
+
+    return run
+
+
+@pytest.mark.parametrize("command", ["", "info", "evaluate", "convert", "draw", "train", "detect", "demo"])
+def test_help(command, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main([*command.split(), "--help"])
+    assert capsys.readouterr().out.startswith(f"usage: rotated-ops {command}")
+
+
+def test_evaluate(run, tmp_path):
+    assert "F-measure   66.67" in run("evaluate labelTxt results --protocol dota --plot curve.svg").out
+    assert "$\\ship$: 11-point AP 54.5" in (tmp_path / "curve.svg").read_text()
+    report = json.loads(run("evaluate labelTxt results --protocol dota --json").out)
+    assert (report["ap_all_point"], report["images"]["a"]["recall"]) == (0.5, 0.5)
+    assert (
+        json.loads(run("evaluate labelTxt results --protocol proposals --format dota --json").out)["50"]["0.5"] == 0.5
+    )
+
+
+def test_convert_there_and_back(run):
+    assert "holds no ignore flags" in run("convert labelTxt labels --from dota --to yolo-obb").err
+    assert json.loads(run("convert labels back.zip --from yolo-obb --to dota --json").out)["objects"] == 3
+    before, after = (io.read_labels(path, "dota")["a"] for path in ("labelTxt", "back.zip"))
+    np.testing.assert_allclose(after.quads, before.quads)
+    assert after.classes.tolist() == before.classes.tolist()
+    command = "evaluate labels results --protocol dota --format yolo-obb --results-format dota --json"
+    assert json.loads(run(command).out)["precision"] == 1
+
+
+def test_draw(run):
+    assert run("draw labelTxt images pictures --format dota --no-text").out == "Drew 1 picture in pictures\n"
+    picture = io.read_image("pictures/a.png")
+    assert (picture[:, 20, 30].any(), picture[:, 25, 30].any(), picture[:, 5, 3].tolist()) == (True, False, [192] * 3)
+    run("draw results images/a.png pictures --format dota --overwrite --min-score 0.95")
+    assert not io.read_image("pictures/a.png").any()
+
+
+ERRORS = {
+    "evaluate nowhere results --protocol dota": "nowhere: No such file or directory",
+    "evaluate bad results --protocol dota": "a.txt, line 2: expected",
+    "evaluate labelTxt results --protocol iou": "expected the format",
+    "evaluate labelTxt results --protocol dota --iou-threshold 50": "expected a number in [0, 1)",
+    "evaluate labelTxt results --protocol dota --plot a.doc": "'doc' is not supported",
+    "convert labelTxt bad --from dota --to dota": "a.txt exists",
+    "convert images out --from dota --to dota": "holds no .txt file",
+    "draw labelTxt images images --format dota --overwrite": "is the image itself",
+    "draw labelTxt bad out --format dota": "no image in bad has labels",
+}
+
+
+@pytest.mark.parametrize("command", ERRORS)
+def test_bad_input_gives_one_line_and_changes_nothing(command, tmp_path):
+    def contents():
+        return {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}
+
+    before = contents()
+    with pytest.raises(SystemExit) as stop:
+        main(command.split())
+    (message,) = stop.value.code.splitlines()  # Python prints it, and exits with 1
+    assert ERRORS[command] in message
+    assert contents() == before
+
+
+def test_progress_is_for_terminals_only(monkeypatch):
+    assert _shared.progress([1, 2]) == [1, 2]
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    bar = _shared.progress([1, 2])
+    assert (bar.total, list(bar)) == (2, [1, 2])
