@@ -161,6 +161,18 @@ def test_nms_padded():
         exported.check(random_boxes(*shape), torch.rand(shape), torch.randint(2, shape).int())
 
 
+def test_soft_nms():
+    def function(boxes, scores, labels):
+        linear = ro.soft_nms(boxes, scores, 0.4, method="linear", labels=labels, max_output=60)
+        return *linear, *ro.soft_nms(boxes, scores, sigma=0.3, min_score=0.05)
+
+    exported = Exported(function, random_boxes(5), torch.rand(5).double(), torch.arange(5), optimize=False)
+    for count in (0, 1, 200):
+        scores = torch.rand(count).double().round(decimals=1)
+        scores[1::9], scores[2::13] = NAN, -1
+        exported.check(spoiled(clustered_boxes(count, 20)), scores, torch.randint(2, (count,)), atol=1e-13)
+
+
 @pytest.fixture(scope="module")
 def pooling():
     def function(features, rois):
@@ -277,6 +289,17 @@ def test_the_translated_aten_ops(dtype):
     results, expected = Exported(function, a[:3].clone(), b[:3].clone())(a, b), function(a, b)
     assert torch.equal(results[0], expected[0])
     torch.testing.assert_close(results[1:], expected[1:], atol=limits.tiny, rtol=2 * limits.eps)
+
+
+def test_stable_sorts_and_choices_of_booleans():
+    def function(a):
+        sorts = *a.sort(stable=True), *a.sort(dim=0, descending=True, stable=True), *(a > 0).int().sort(stable=True)
+        return *sorts, torch.where(a > 0, a > 1, a < -1)
+
+    values = torch.tensor([NAN, INF, -INF, 0, 1, -1, 2])[torch.randint(7, (30, 40))]
+    exported = Exported(function, values, axes=(0, 1))
+    exported.check(values)
+    exported.check(values[:0])
 
 
 class Detector(torch.nn.Module):

@@ -8,7 +8,21 @@ import torch
 
 from .. import _native
 from ._errors import check_options
-from ._graph import DOUBLE, INT64, Operand, Value, arange, as_value, concat, full, geometry_dtype, maximum, stack, where
+from ._graph import (
+    DOUBLE,
+    INT64,
+    Operand,
+    Value,
+    arange,
+    as_count,
+    as_value,
+    concat,
+    full,
+    geometry_dtype,
+    maximum,
+    stack,
+    where,
+)
 from ._numerics import cos_sin, finite_rows
 
 # Longer sides, in cells, pool to NaN.
@@ -88,7 +102,7 @@ def read_rois(
 
     def axis(side: Value, count: Operand) -> tuple[Value, Value, Value, Value]:
         """The bins' starts, ends and length along one side, and that length's cells."""
-        bins = as_value(count, INT64).reshape().to(DOUBLE)
+        bins = as_count(count).to(DOUBLE)
         rough = side.to(rois.dtype) * scale.to(rois.dtype) / bins.to(rois.dtype)
         side, index = side * scale, arange(bins)
         length = side / bins

@@ -43,7 +43,7 @@ def fold_bins(
     counts = where(rois.reads_cells, rows.length * columns.length, 0)
     shape, channels = (rois.bins.left + rois.bins.top).shape(), start[0].size()
     counts, *fields = (field.expand(shape).flatten() for field in (counts, rows.first, *columns, *fields))
-    order = counts.falling_order()
+    order = counts.order()
     budget = _FEATURES_A_PIECE / maximum(channels, 16)
 
     def fold_chunk(positions: Value) -> Value:

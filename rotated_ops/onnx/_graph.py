@@ -58,7 +58,7 @@ class Value:
     __neg__, __abs__, __matmul__ = _operator("Neg"), _operator("Abs"), _operator("MatMul")
     equals, is_nan = _operator("Equal", BOOL), _operator("IsNaN", BOOL)
     floor, ceil, round = _operator("Floor"), _operator("Ceil"), _operator("Round")
-    sqrt, log, sin = _operator("Sqrt"), _operator("Log"), _operator("Sin")
+    sqrt, exp, log, sin = _operator("Sqrt"), _operator("Exp"), _operator("Log"), _operator("Sin")
 
     def __getitem__(self, index: Union["Value", int, slice]) -> "Value":
         """Indexes or slices the first axis."""
@@ -128,9 +128,10 @@ class Value:
     def clamp(self, low: Operand, high: Operand) -> "Value":
         return minimum(maximum(self, low), high)
 
-    def falling_order(self) -> "Value":
-        """Of a vector with no NaN. ONNX promises that ties go to the lower index."""
-        return emit_many("TopK", [self, self.shape()], [self.dtype, INT64])[1]
+    def order(self, axis: int = 0, descending: bool = True) -> "Value":
+        """The indices that sort values with no NaN. ONNX promises that ties go to the lower index."""
+        inputs = self, sizes(self.size(axis))
+        return emit_many("TopK", inputs, [self.dtype, INT64], axis=axis, largest=int(descending))[1]
 
 
 def emit_many(
@@ -166,6 +167,11 @@ def as_value(value: Any, dtype: ir.DataType) -> Value:
     if key not in known:
         known[key] = emit("Constant", dtype=dtype, value=ir.tensor(np.array(value, dtype.numpy())))
     return known[key]
+
+
+def as_count(size: Operand) -> Value:
+    """A scalar from a size that may be symbolic."""
+    return as_value(size, INT64).reshape()
 
 
 def _alike(operands: Sequence[Operand]) -> list[Value]:
