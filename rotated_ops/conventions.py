@@ -1,13 +1,14 @@
 """The ways of writing one box as five numbers."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from ._angles import QUARTER_TURN, turn_into
+from ._angles import QUARTER_TURN, cos_sin, turn_into
 from ._arrays import Array, ArrayLike, like_inputs, to_boxes
-from ._checks import check_option
+from ._checks import check_option, check_shape, geometry_dtype
 
 _DEGREE = math.pi / 180
 
@@ -29,13 +30,32 @@ def _long_side_first(w: Tensor, h: Tensor, angle: Tensor, start: float) -> tuple
     return torch.where(swap, h, w), torch.where(swap, w, h), angle
 
 
+def _unwrap_bounding_boxes(boxes: Any, src: str) -> Tensor:
+    """torchvision's ``BoundingBoxes``, in any of their rotated formats, as plain boxes of ours."""
+    if src != "torchvision":
+        raise ValueError(f"src: expected 'torchvision' for BoundingBoxes, got {src!r}")
+    layout, plain = boxes.format.name, boxes.as_subclass(Tensor)
+    check_option("boxes.format", layout, ("CXCYWHR", "XYWHR", "XYXYXYXY"))
+    if layout == "XYXYXYXY":
+        check_shape("boxes", plain, plain.shape[-1:] == (8,), "(..., 8)")
+        x1, y1, x2, y2, x3, y3, _, _ = plain.to(geometry_dtype(boxes=plain)).unbind(-1)
+        sides = torch.hypot(x2 - x1, y2 - y1), torch.hypot(x3 - x2, y3 - y2)
+        return torch.stack([(x1 + x3) / 2, (y1 + y3) / 2, *sides, torch.atan2(y2 - y1, x2 - x1)], dim=-1)
+    x, y, w, h, angle = convert(plain, src, "xywha").unbind(-1)
+    if layout == "XYWHR":  # (x, y) is the box's own top left
+        cos, sin = cos_sin(angle)
+        x, y = x + (w * cos - h * sin) / 2, y + (w * sin + h * cos) / 2
+    return torch.stack([x, y, w, h, angle], dim=-1)
+
+
 def convert(boxes: ArrayLike, src: str, dst: str) -> Array:
     """Rewrites boxes of shape ``(..., 5)`` from one library's convention in another's.
 
     Only ``"rrpn"`` has a range of angles as part of its definition, so only it is normalised.
 
     Args:
-        boxes: In the convention ``src``.
+        boxes: In the convention ``src``. With ``"torchvision"``, also ``tv_tensors.BoundingBoxes`` in any rotated
+            format. The result is then a plain tensor. As a plain tensor, ``"torchvision"`` is ``CXCYWHR``.
         src: ``"xywha"`` (ours), ``"mmrotate"`` and ``"ultralytics"`` are clockwise radians. ``"opencv"`` is
             clockwise degrees. ``"detectron2"`` and ``"torchvision"`` are counter-clockwise degrees. ``"rrpn"`` is
             ``(x, y, h, w, θ)`` with h the short side, and θ counter-clockwise radians in [-π/4, 3π/4).
@@ -46,14 +66,20 @@ def convert(boxes: ArrayLike, src: str, dst: str) -> Array:
     """
     check_option("src", src, _ANGLE_UNITS)
     check_option("dst", dst, _ANGLE_UNITS)
+    if hasattr(boxes, "canvas_size"):
+        boxes, src = _unwrap_bounding_boxes(boxes, src), "xywha"
     tensor, any_tensor = to_boxes(boxes)
-    x, y, w, h, angle = tensor.unbind(-1)
-    if src == "rrpn":
-        w, h = h, w
-    angle = angle * (_ANGLE_UNITS[src] / _ANGLE_UNITS[dst]) + 0.0  # the sum turns -0 into 0
-    if dst == "rrpn":
-        h, w, angle = _long_side_first(w, h, angle, -math.pi / 4)
-    return like_inputs(torch.stack([x, y, w, h, angle], dim=-1), any_tensor)
+    # Changing one column of a copy is several times faster than taking the fields apart.
+    tensor = tensor.clone(memory_format=torch.contiguous_format)
+    tensor.select(-1, 4).mul_(_ANGLE_UNITS[src] / _ANGLE_UNITS[dst]).add_(0.0)  # the sum turns -0 into 0
+    if "rrpn" in (src, dst):
+        x, y, w, h, angle = tensor.unbind(-1)
+        if src == "rrpn":
+            w, h = h, w
+        if dst == "rrpn":
+            h, w, angle = _long_side_first(w, h, angle, -math.pi / 4)
+        tensor = torch.stack([x, y, w, h, angle], dim=-1)
+    return like_inputs(tensor, any_tensor)
 
 
 def canonicalize(boxes: ArrayLike, form: str) -> Array:

@@ -3,8 +3,8 @@
 import torch
 
 from . import _native
-from ._angles import QUARTER_TURN, cos_sin, turn_into
-from ._arrays import Array, ArrayLike, like_inputs, refuse_forward_mode, to_boxes, to_tensors
+from ._angles import QUARTER_TURN, turn_into
+from ._arrays import Array, ArrayLike, like_inputs, refuse_forward_mode, to_tensors
 from ._checks import check_quads, geometry_dtype
 
 
@@ -17,14 +17,9 @@ def to_corners(boxes: ArrayLike) -> Array:
     >>> to_corners([5, 5, 4, 2, 0.0]).tolist()
     [[3.0, 4.0], [7.0, 4.0], [7.0, 6.0], [3.0, 6.0]]
     """
-    tensor, any_tensor = to_boxes(boxes)
-    x, y, w, h, angle = tensor.unbind(-1)
-    cos, sin = (value / 2 for value in cos_sin(angle))
-    wx, wy, hx, hy = w * cos, w * sin, h * sin, h * cos
-    # The two half diagonals, towards the bottom right and the top right.
-    down_x, down_y, up_x, up_y = wx - hx, wy + hy, wx + hx, wy - hy
-    corners = [x - down_x, y - down_y, x + up_x, y + up_y, x + down_x, y + down_y, x - up_x, y - up_y]
-    return like_inputs(torch.stack(corners, dim=-1).unflatten(-1, (4, 2)), any_tensor)
+    (tensor,), any_tensor = to_tensors(boxes=boxes)
+    refuse_forward_mode(tensor)
+    return like_inputs(_native.to_corners(tensor), any_tensor)
 
 
 def min_area_box(points: ArrayLike) -> Array:

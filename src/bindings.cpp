@@ -53,7 +53,6 @@ PYBIND11_MODULE(RO_MODULE, module) {
   expose(module, "link_in_order", link_in_order);
   expose(module, "match_workspace_bytes", match_workspace_bytes);
   expose(module, "match_anchors", match_anchors);
-
   expose(module, "nms", nms);
   expose(module, "soft_nms", soft_nms);
   expose(module, "min_area_box_workspace_bytes", min_area_box_workspace_bytes);
@@ -64,4 +63,5 @@ PYBIND11_MODULE(RO_MODULE, module) {
   expose(module, "rroi_align", rroi_align);
   expose(module, "rroi_align_backward", rroi_align_backward);
   expose(module, "crop", crop);
+  expose(module, "to_corners", to_corners);
 }

@@ -80,6 +80,9 @@ int64_t match_workspace_bytes(Dtype dtype, int64_t anchor_count, int64_t gt_coun
 void match_anchors(Queue queue, Dtype dtype, const void* anchors, int64_t anchor_count, const void* gt,
                    int64_t gt_count, MatchRule rule, void* workspace, int64_t* labels, int64_t* indices);
 
+// boxes (count, 5) gives out (count, 4, 2).
+void to_corners(Queue queue, Dtype dtype, const void* boxes, void* out, int64_t count);
+
 int64_t min_area_box_workspace_bytes(Queue queue, int64_t sets, int64_t size);
 
 // points (sets, size, 2) gives out (sets, 5).

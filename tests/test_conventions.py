@@ -4,7 +4,7 @@ import pytest
 import torch
 from samples import random_boxes
 
-from rotated_ops import box_iou, canonicalize, convert
+from rotated_ops import box_iou, canonicalize, convert, to_corners
 
 PI = math.pi
 # One box: 8 long and 2 wide, its long side 30 degrees clockwise on screen.
@@ -46,6 +46,36 @@ def test_convert(device, dtype, src, dst):
 def test_right_angles_in_degrees_stay_upright(device, dtype):
     boxes = torch.tensor([[0, 0, 8, 2, 90 * k] for k in range(-3, 4)], dtype=dtype, device=device)
     assert torch.equal(convert(boxes, "opencv", "xywha")[:, 4], boxes.new_tensor([k * PI / 2 for k in range(-3, 4)]))
+
+
+def test_convert_is_differentiable():
+    boxes = random_boxes(4).double().requires_grad_()
+    assert all(torch.autograd.gradcheck(convert, (boxes, "opencv", dst)) for dst in ("xywha", "rrpn"))
+
+
+def bounding_boxes(data, layout):
+    return pytest.importorskip("torchvision.tv_tensors").BoundingBoxes(data, format=layout, canvas_size=(100, 100))
+
+
+@pytest.mark.parametrize("layout", ["CXCYWHR", "XYWHR", "XYXYXYXY"])
+def test_torchvisions_bounding_boxes(device, dtype, layout):
+    box_convert = pytest.importorskip("torchvision.ops").box_convert
+    boxes = random_boxes(50).to(device, dtype)
+    boxes[:, 4] *= 3 / 4  # within half a turn, which corners can tell apart
+    theirs = convert(boxes, "xywha", "torchvision")
+    wrapped = bounding_boxes(box_convert(theirs, "cxcywhr", layout.lower()), layout)
+    assert type(convert(wrapped, "torchvision", "xywha")) is torch.Tensor
+    torch.testing.assert_close(convert(wrapped, "torchvision", "xywha"), boxes)
+    corners = box_convert(theirs, "cxcywhr", "xyxyxyxy").unflatten(1, (4, 2))
+    torch.testing.assert_close(to_corners(boxes), corners)
+    assert convert(bounding_boxes(wrapped[:0], layout), "torchvision", "opencv").shape == (0, 5)
+
+
+def test_bounding_boxes_that_convert_cannot_read():
+    with pytest.raises(ValueError, match="src: expected 'torchvision' for BoundingBoxes, got 'xywha'"):
+        convert(bounding_boxes([[5.0, 5, 4, 2, 30]], "CXCYWHR"), "xywha", "opencv")
+    with pytest.raises(ValueError, match=r"boxes\.format: expected one of .*, got 'XYXY'"):
+        convert(bounding_boxes([[0, 0, 4, 2]], "XYXY"), "torchvision", "xywha")
 
 
 def test_the_papers_form(device, dtype):

@@ -357,4 +357,4 @@ def test_the_torchscript_exporter_is_refused():
 def test_without_the_extra_only_exporting_fails():
     code = "import sys; sys.modules.update(onnx=None, onnxscript=None); import rotated_ops.onnx as o; o.export(None)"
     error = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
-    assert error.splitlines()[-1].startswith("ImportError: ONNX export needs the onnx extra")
+    assert error.splitlines()[-1].endswith('pip install ".[onnx]"')

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
-from torchvision.transforms.v2.functional import to_pil_image
+from torchvision.transforms.v2.functional import pil_to_tensor, resize, to_pil_image
 
 from rotated_ops import io, metrics, models
 from rotated_ops.cli import main
@@ -46,7 +46,8 @@ def trained(examples, tmp_path_factory):
     folder = tmp_path_factory.mktemp("trained")
 
     def checkpoint(name):
-        models.train(models.DETECTORS[name], examples, folder / name, SMALL_DETECTOR, small_recipe(120))
+        if not (folder / name).exists():
+            models.train(models.DETECTORS[name], examples, folder / name, SMALL_DETECTOR, small_recipe(160))
         return folder / name
 
     return checkpoint
@@ -79,9 +80,8 @@ def test_each_detector_learns(name, trained, unseen):
     model = models.load(trained(name))
     assert models.evaluate(model, unseen).f_measure >= 0.8
     proposals = model.propose([example.read() for example in unseen])
-    for example, proposed in zip(unseen, proposals, strict=True):
-        assert 0 < len(proposed["boxes"]) <= min(model.config.proposals, len(proposed["anchors"]))
-        assert len(example.labels) > 0
+    found = [io.Labels.from_boxes(own["boxes"], scores=own["scores"]) for own in proposals]
+    assert metrics.proposal_recall([example.labels for example in unseen], found)[50]["0.5"] >= 0.8
     if name == "as-rpn":
         cells = sum((192 // stride) ** 2 for stride in model.backbone.strides)
         assert np.mean([len(proposed["anchors"]) for proposed in proposals]) < cells / 2
@@ -175,7 +175,7 @@ def test_training_sets_of_every_format_mix(examples, tmp_path, capsys):
     sets = [*folders, "--format", *io.FORMATS, "--labels", *labels]
     cli("train", *sets, *SMALL, "--steps", "3", "--hold-out", "2", "--workers", "1", "-o", tmp_path / "run")
     assert Checkpoint.read(tmp_path / "run").run["step"] == 3
-    assert "step 3, held out: precision" in capsys.readouterr().out
+    assert "step 3, held out: <iou: precision" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("options", [[], ["--cache"], ["--workers", "1"]])
@@ -206,35 +206,54 @@ def test_train_names_a_label_with_no_image(command):
         cli(*command)
 
 
-def f_measure(results, format, labels):
-    return metrics.evaluate(labels, io.read_labels(results, format, results=True), "iou").f_measure
+def assert_results(path, format, checkpoint, images):
+    """That the result files hold what the detector finds in these Pillow images."""
+    model, written = models.load(checkpoint), io.read_labels(path, format, results=True)
+    expected = {name: models.detect(model, pil_to_tensor(image.convert("RGB"))) for name, image in images.items()}
+    assert all(len(found) for found in expected.values())
+    assert metrics.evaluate(expected, written, "iou", iou_threshold=0.95).f_measure == 1
+
+
+def test_detections_are_in_the_pixels_of_the_image(trained, unseen):
+    enlarged = [
+        models.Example.in_memory(each.name, resize(each.read(), [576, 576]), io.Labels(each.labels.quads * 3))
+        for each in unseen
+    ]
+    assert models.evaluate(models.load(trained("rrpn")), enlarged).f_measure >= 0.8
 
 
 def test_detect_reads_any_kind_of_image(trained, unseen, tmp_path):
-    picture, folder = to_pil_image(unseen[0].read()).resize((384, 384)), tmp_path / "photos"
+    picture, folder = to_pil_image(unseen[0].read()), tmp_path / "photos"
+    grey = picture.convert("L")
     folder.mkdir()
-    picture.convert("L").save(folder / "grey.png")
+    grey.save(folder / "grey.png")
     picture.convert("RGBA").save(folder / "rgba.png")
-    Image.fromarray(np.array(picture.convert("L")).astype(np.uint16) * 257).save(folder / "deep.png")
-    picture.save(tmp_path / "single.JPG")
+    Image.fromarray(np.array(grey).astype(np.uint16) * 257).save(folder / "deep.png")
+    picture.save(tmp_path / "single.BMP")
     outputs = ["-o", tmp_path / "found", "--pictures", tmp_path / "pictures"]
-    cli("detect", trained("rrpn"), folder, tmp_path / "single.JPG", *outputs)
-    labels = dict.fromkeys(["grey", "rgba", "deep", "single"], io.Labels(unseen[0].labels.quads * 2))
-    assert f_measure(tmp_path / "found", "icdar2015", labels) >= 0.8
-    assert (tmp_path / "found/res_grey.txt").read_text() == (tmp_path / "found/res_deep.txt").read_text()
-    assert {path.stem: Image.open(path).size for path in (tmp_path / "pictures").iterdir()} == dict.fromkeys(
-        labels, (384, 384)
-    )
+    cli("detect", trained("rrpn"), folder, tmp_path / "single.BMP", *outputs)
+    images = {"grey": grey, "deep": grey, "rgba": picture, "single": picture}
+    assert_results(tmp_path / "found", "icdar2015", trained("rrpn"), images)
+    for name in images:
+        assert io.read_image(tmp_path / f"pictures/{name}.jpg").shape == (3, 192, 192)
 
 
-@pytest.mark.parametrize(("format", "upright"), [("icdar2015", True), ("msra-td500", False)])
-def test_exif_rotation_follows_the_format(format, upright, trained, unseen, tmp_path):
-    exif = Image.Exif()
+@pytest.mark.parametrize(("format", "degrees"), [("icdar2015", 180), ("msra-td500", 0)])
+def test_exif_rotation_follows_the_format(format, degrees, trained, unseen, tmp_path):
+    picture, exif = to_pil_image(unseen[0].read()), Image.Exif()
     exif[0x0112] = 3  # shown upside down
-    to_pil_image(unseen[0].read()).save(tmp_path / "turned.jpg", exif=exif, quality=95)
-    cli("detect", trained("rrpn"), tmp_path / "turned.jpg", "-o", tmp_path / "found", "--format", format)
-    quads = unseen[0].labels.quads
-    assert f_measure(tmp_path / "found", format, {"turned": io.Labels(192 - quads if upright else quads)}) >= 0.8
+    picture.save(tmp_path / "turned.png", exif=exif)
+    cli("detect", trained("rrpn"), tmp_path / "turned.png", "-o", tmp_path / "found", "--format", format)
+    assert_results(tmp_path / "found", format, trained("rrpn"), {"turned": picture.rotate(degrees)})
+
+
+@pytest.mark.parametrize("format", io.FORMATS)
+def test_detect_writes_every_format(format, trained, unseen, tmp_path):
+    folder = write_set(tmp_path / "photos", unseen[:1])
+    cli("detect", trained("rrpn"), folder, "-o", tmp_path / "found.zip", "--format", format)
+    written = io.read_labels(tmp_path / "found.zip", format, results=True, images=folder)["1-0"]
+    expected = models.detect(models.load(trained("rrpn")), unseen[0].read())
+    np.testing.assert_allclose(written.scores, expected.scores)
 
 
 def test_detect_skips_and_names_a_corrupt_image(trained, unseen, tmp_path):
@@ -263,7 +282,7 @@ def test_detect_replaces_nothing_unasked(trained, unseen, tmp_path):
 
 
 def test_demo(tmp_path, capsys):
-    cli("demo", "--steps", "120", "-o", tmp_path / "demo.png")
+    cli("demo", "--steps", "160", "-o", tmp_path / "demo.png")
     assert float(re.search(r"F ([\d.]+)", capsys.readouterr().out)[1]) >= 0.8
     assert Image.open(tmp_path / "demo.png").width > 4 * 192
     with pytest.raises(SystemExit, match="exists"):

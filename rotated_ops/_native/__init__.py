@@ -2,6 +2,7 @@
 
 from . import backends
 from .align import rroi_align
+from .corners import to_corners
 from .cropping import crop
 from .enclosing import min_area_box
 from .linking import link_in_order, link_lines
@@ -31,4 +32,5 @@ __all__ = [
     "rroi_align",
     "rroi_pool",
     "soft_nms",
+    "to_corners",
 ]

@@ -1,6 +1,7 @@
 """Images to feature maps."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import timm
 import torch
@@ -21,7 +22,7 @@ class Backbone(nn.Module):
             raise ValueError(f"backbone: expected a timm model, such as vgg16 or resnet18, got {config.backbone!r}")
         stages = (-3, -2, -1) if config.pyramid else (-2,)
         try:
-            self.body = timm.create_model(config.backbone, pretrained, features_only=True, out_indices=stages)
+            self.body: Any = timm.create_model(config.backbone, pretrained, features_only=True, out_indices=stages)
         except RuntimeError as error:  # no such weights, or no feature maps
             raise ValueError(f"backbone: timm cannot make {config.backbone!r}: {error}") from error
         self.strides: list[int] = self.body.feature_info.reduction()

@@ -39,7 +39,7 @@ class Detector(nn.Module):
         self.backbone = Backbone(self.config, pretrained)
         self.anchors = self.proposal_stage(self.config, self.backbone)
         self.head = Head(self.config, self.backbone)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     @classmethod
     def configure(cls, **options: Any) -> Config:
@@ -68,7 +68,8 @@ class Detector(nn.Module):
     def _truth(self, target: Mapping[str, Tensor]) -> Truth:
         def with_context(boxes: Tensor) -> Tensor:
             boxes = canonicalize(enlarge(boxes.to(self.backbone.mean.device), self.config.context), "le90").float()
-            return boxes[area(boxes) > 0]
+            solid: Tensor = area(boxes) > 0
+            return boxes[solid]
 
         return Truth(with_context(target["boxes"]), with_context(target.get("ignore", torch.zeros(0, 5))))
 

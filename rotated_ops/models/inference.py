@@ -24,7 +24,7 @@ def detect(model: Detector, image: Tensor) -> io.Labels:
     return io.Labels.from_boxes(resize(found["boxes"], size, image.shape[-2:]), scores=found["scores"])
 
 
-def evaluate(model: Detector, examples: Sequence[Example], protocol: str = "iou") -> "metrics.Scores":
+def evaluate(model: Detector, examples: Sequence[Example], protocol: str = "iou") -> metrics.Result:
     """:func:`rotated_ops.metrics.evaluate` of the model's detections."""
     detections = {each.name: detect(model, each.read()) for each in examples}
     return metrics.evaluate({each.name: each.labels for each in examples}, detections, protocol)

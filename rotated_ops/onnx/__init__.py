@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from .._extras import require
 from ._errors import plain_errors
 
 __all__ = ["export", "translations"]
@@ -13,10 +14,7 @@ __all__ = ["export", "translations"]
 
 def translations() -> dict[Any, Callable[..., Any]]:
     """The ``custom_translation_table`` for a tool that calls ``torch.onnx.export(..., dynamo=True)`` itself."""
-    try:
-        import onnxscript  # noqa: F401
-    except ImportError as error:
-        raise ImportError("ONNX export needs the onnx extra: pip install onnx onnxscript") from error
+    require("onnxscript", "onnx")
     from . import _table
 
     return _table.build()

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from . import _align, _aten, _enclosing, _max_pooling, _overlap, _soft_suppression, _suppression
+from . import _align, _aten, _corners, _enclosing, _max_pooling, _overlap, _soft_suppression, _suppression
 from ._errors import untranslated
 from ._graph import translation
 
@@ -17,6 +17,7 @@ _BY_NAME: dict[str, Callable[..., Any]] = {
     "rroi_align": _align.rroi_align,
     "rroi_pool": _max_pooling.rroi_pool,
     "soft_nms": _soft_suppression.soft_nms,
+    "to_corners": _corners.to_corners,
 }
 
 

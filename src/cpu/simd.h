@@ -194,6 +194,15 @@ template <class Pattern, class T, int N> RO_INLINE Pack<T, N> shuffle(Pack<T, N>
   return shuffle<Pattern>(a, b, std::make_integer_sequence<int, N>());
 }
 
+// Lane i of the result is lane sources[i] of v.
+template <class T> RO_INLINE Pack<T> permute(Pack<T> v, Pack<Int<T>> sources) {
+#ifdef __clang__
+  return Pack<T>::generate([&](int lane) { return v[sources[lane]]; });
+#else
+  return __builtin_shuffle(v.raw, sources.raw);
+#endif
+}
+
 template <int distance> struct SwapLanes {
   static constexpr int source(int lane) { return lane ^ distance; }
 };
@@ -204,6 +213,21 @@ template <int distance = 1, class T, int N, class F> RO_INLINE T reduce(Pack<T, 
     return v[0];
   else
     return reduce<2 * distance>(combine(v, shuffle<SwapLanes<distance>>(v, v)), combine);
+}
+
+// Stores the integers whose bit is set one after another, and returns their number. It may write a
+// whole register.
+template <class T> RO_INLINE int store_chosen(Pack<T> v, uint32_t bits, T* to) {
+#ifdef __AVX512F__
+  const __m512i lanes = (__m512i)v.raw;
+  _mm512_storeu_si512(to, sizeof(T) == 4 ? _mm512_mask_compress_epi32(lanes, bits, lanes)
+                                         : _mm512_mask_compress_epi64(lanes, bits, lanes));
+  return __builtin_popcount(bits);
+#else
+  int count = 0;
+  RO_UNROLL for (int lane = 0; lane < kLanes<T>; ++lane) to[count] = v[lane], count += bits >> lane & 1;
+  return count;
+#endif
 }
 
 // Stores the first `count` lanes.
