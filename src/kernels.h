@@ -30,6 +30,11 @@ void box_iou_backward(Queue queue, Dtype dtype, const void* own, const void* oth
                       PairStrides strides, void* out, int64_t batches, int64_t own_count, int64_t other_count,
                       Mode mode, bool own_first);
 
+// Of `count` pairs. With no `grad`, `out` gets their losses. With one, it gets the gradient by pred if
+// `of_pred`, and otherwise by target.
+void box_loss(Queue queue, Dtype dtype, Loss loss, const void* pred, const void* target, const void* grad, bool of_pred,
+              void* out, int64_t count);
+
 // A better box suppresses a worse one that overlaps it by more than `threshold`, provided that
 // their long sides differ in direction by less than `max_angle`.
 struct SuppressionRule {

@@ -6,6 +6,7 @@ namespace rotated_ops {
 enum class Dtype { float32, float64, float16, bfloat16, uint8 };
 enum class Shape { box, quad };
 enum class Mode { iou, iof, ios };
+enum class Loss { giou, diou, probiou, kld, gwd };
 enum class PoolMethod { cover, paper };
 
 }  // namespace rotated_ops

@@ -49,28 +49,28 @@ def textbook(name, a, b):
 
 
 @each_loss
-def test_matches_its_definition(device, dtype, loss):
-    pred, target = random_boxes(2, 60, field=40).to(device, dtype)
+def test_matches_its_definition(backend, dtype, loss):
+    pred, target = random_boxes(2, 60, field=40).to(backend.device, dtype)
     expected = [textbook(loss.__name__, a, b) for a, b in zip(pred.tolist(), target.tolist(), strict=True)]
     torch.testing.assert_close(loss(pred, target), pred.new_tensor(expected))
 
 
 @pytest.mark.parametrize("name", ["giou_loss", "diou_loss"])
 @given(pairs=st.lists(box_pairs(50), min_size=1, max_size=4))
-def test_hard_pairs(device, name, pairs):
-    pred, target = torch.tensor(pairs, dtype=torch.float64, device=device).unbind(1)
+def test_hard_pairs(backend, name, pairs):
+    pred, target = torch.tensor(pairs, dtype=torch.float64, device=backend.device).unbind(1)
     assert getattr(losses, name)(pred, target).tolist() == pytest.approx([textbook(name, *p) for p in pairs], abs=1e-8)
 
 
 @each_loss
-def test_gradcheck(device, loss):
-    pred, target = random_boxes(2, 8, field=30).to(device, torch.float64)
+def test_gradcheck(backend, loss):
+    pred, target = random_boxes(2, 8, field=30).to(backend.device, torch.float64)
     assert torch.autograd.gradcheck(loss, (pred.requires_grad_(), target.requires_grad_()))
 
 
 @each_loss
-def test_equal_rectangles_cost_nothing(device, loss):
-    target = random_boxes(100, field=2000, sides=(50, 500)).to(device)
+def test_equal_rectangles_cost_nothing(backend, loss):
+    target = random_boxes(100, field=2000, sides=(50, 500)).to(backend.device)
     pred = target.clone().requires_grad_()
     values = loss(pred, target)
     values.sum().backward()
@@ -81,9 +81,9 @@ def test_equal_rectangles_cost_nothing(device, loss):
 
 
 @each_loss
-def test_odd_boxes(device, loss):
+def test_odd_boxes(backend, loss):
     sides = [(0, 3), (0, 0), (-4, -3), (1e-9, 3), (1e-9, 1e-9), (1e9, 3), (4, 3)]
-    boxes = torch.tensor([[x, 5, w, h, 0.3 * x] for w, h in sides for x in (0, 2, 900)], device=device)
+    boxes = torch.tensor([[x, 5, w, h, 0.3 * x] for w, h in sides for x in (0, 2, 900)], device=backend.device)
     pred, target = boxes[:, None].clone().requires_grad_(), boxes.clone().requires_grad_()
     values = loss(pred, target)
     values.sum().backward()

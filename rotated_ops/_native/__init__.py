@@ -2,6 +2,7 @@
 
 from . import backends
 from .align import rroi_align
+from .box_losses import box_loss
 from .corners import to_corners
 from .cropping import crop
 from .enclosing import min_area_box
@@ -19,6 +20,7 @@ __all__ = [
     "MODES",
     "backends",
     "box_iou",
+    "box_loss",
     "crop",
     "link_in_order",
     "link_lines",

@@ -2,14 +2,13 @@
 
 from functools import partial
 from types import ModuleType
-from typing import Any
 
 import torch
 from torch import Tensor
 
 from .._checks import broadcast_batch, check_boxes, check_option, check_quads, check_shape, geometry_dtype
 from .backends import BOX, DTYPE_CODES, QUAD, Queue
-from .registration import define, dense, refuse_gradient, set_gradient
+from .registration import define, dense, refuse_gradient, set_pair_gradient
 
 MODES = ("iou", "iof", "ios")
 
@@ -29,7 +28,7 @@ def _sizes(a: Tensor, b: Tensor, mode: str, aligned: bool, shape: int = BOX) -> 
 
 def _batched(tensor: Tensor, batch: torch.Size, aligned: bool, dtype: torch.dtype, shape: int = BOX) -> Tensor:
     size = batch + tensor.shape[aligned - (2 if shape == BOX else 3) :]
-    return dense(tensor if size == tensor.shape else tensor.expand(size), dtype if shape == BOX else torch.float64)
+    return dense(tensor, dtype if shape == BOX else torch.float64, size)
 
 
 def _fake(shape: int, a: Tensor, b: Tensor, mode: str, aligned: bool) -> Tensor:
@@ -83,21 +82,6 @@ box_iou_backward = define(
     _box_iou_backward,
     _allocate_gradient,
 )
-
-
-def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-    ctx.save_for_backward(*inputs[:2])
-    ctx.options = inputs[2:]
-
-
-def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-    a, b = ctx.saved_tensors
-    # Autograd sums over broadcast dimensions, and casts to each input's dtype.
-    by_a = box_iou_backward(grad, a, b, *ctx.options, True) if ctx.needs_input_grad[0] else None
-    by_b = box_iou_backward(grad, a, b, *ctx.options, False) if ctx.needs_input_grad[1] else None
-    return by_a, by_b, None, None
-
-
-set_gradient(box_iou, _backward, _save)
+set_pair_gradient(box_iou, box_iou_backward)
 refuse_gradient(box_iou_backward, "box_iou has no second derivative")
 refuse_gradient(quad_iou, "quad_iou has no gradient: detach the quadrilaterals")

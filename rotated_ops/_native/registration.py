@@ -13,8 +13,10 @@ from . import backends
 _library = torch.library.Library("rotated_ops", "DEF")
 
 
-def dense(tensor: Tensor, dtype: torch.dtype) -> Tensor:
-    """The tensor in the form that kernels read."""
+def dense(tensor: Tensor, dtype: torch.dtype, shape: tuple[int, ...] | None = None) -> Tensor:
+    """The tensor in the form that kernels read, broadcast to `shape`."""
+    if shape is not None and shape != tensor.shape:
+        tensor = tensor.expand(shape)
     return (tensor if tensor.dtype == dtype else tensor.to(dtype)).contiguous()
 
 
@@ -60,6 +62,23 @@ def define(schema: str, run: Callable[..., Any], fake: Callable[..., Any]) -> An
 
 def set_gradient(op: Any, backward: Callable[..., Any], save: Callable[..., None] | None = None) -> None:
     torch.library.register_autograd(op, backward, setup_context=save, lib=_library)
+
+
+def set_pair_gradient(op: Any, backward_op: Any) -> None:
+    """For `op(a, b, *options)`, where `backward_op(grad, a, b, *options, of_a)` gives one argument's gradient."""
+
+    def save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+        ctx.save_for_backward(*inputs[:2])
+        ctx.options = inputs[2:]
+
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        arguments = grad, *ctx.saved_tensors, *ctx.options
+        # Autograd sums over broadcast dimensions, and casts to each input's dtype.
+        by_a = backward_op(*arguments, True) if ctx.needs_input_grad[0] else None
+        by_b = backward_op(*arguments, False) if ctx.needs_input_grad[1] else None
+        return by_a, by_b, *[None] * len(ctx.options)
+
+    set_gradient(op, backward, save)
 
 
 def refuse_gradient(op: Any, message: str) -> None:

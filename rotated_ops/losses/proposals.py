@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from .._checks import check_same_device, check_shape, geometry_dtype
 from ..anchors.selection import AnchorMaps, as_maps
-from ._pairs import reduce
+from ._reduction import reduce
 
 
 def multitask_loss(logits: Tensor, deltas: Tensor, labels: Tensor, targets: Tensor, *, balance: float = 1.0) -> Tensor:

@@ -21,18 +21,11 @@ template <class T> struct Backward {
     return V::generate([&](int lane) { return from[lo<int64_t>(lane, available - 1) * stride]; });
   }
 
-  static RO_INLINE void store(const BoxGradient<V>& gradient, T* to, int64_t available) {
-    for (int lane = 0; lane < lo<int64_t>(kWidth, available); ++lane) {
-      for (int k = 0; k < 5; ++k) to[5 * lane + k] = gradient.by[k].raw[lane];
-    }
-  }
-
   RO_FLATTEN void aligned(int64_t begin, int64_t end) const {
     for (int64_t i = begin; i < end; i += kWidth) {
       const V upstream = gather(grad + i * strides.batch, strides.batch, end - i);
-      store(overlap_gradient(load_boxes(own + 5 * i, end - i), load_boxes(other + 5 * i, end - i), mode, own_first,
-                             upstream),
-            out + 5 * i, end - i);
+      const Box<V> a = load_boxes(own + 5 * i, end - i), b = load_boxes(other + 5 * i, end - i);
+      store_rows(overlap_gradient(a, b, mode, own_first, upstream).by, out + 5 * i, end - i);
     }
   }
 
@@ -64,7 +57,7 @@ template <class T> struct Backward {
         }
       }
     }
-    for (int p = 0; p < packs; ++p) store(sums[p], out + 5 * (start + p * kWidth), left - p * kWidth);
+    for (int p = 0; p < packs; ++p) store_rows(sums[p].by, out + 5 * (start + p * kWidth), left - p * kWidth);
   }
 };
 

@@ -164,7 +164,13 @@ template <class T, int N> RO_INLINE Pack<T, N> mad(Pack<T, N> a, Pack<T, N> b, P
   return Pack<T, N>::generate([&](int i) { return mad(a[i], b[i], c[i]); });
 }
 
+template <class T, int N> RO_INLINE Pack<T, N> square_root(Pack<T, N> v) {
+  return Pack<T, N>::generate([&](int i) { return square_root(v[i]); });
+}
+
 #ifdef RO_X86
+RO_INLINE Pack<float> square_root(Pack<float> v) { return RO_X86(sqrt_ps)(v.raw); }
+RO_INLINE Pack<double> square_root(Pack<double> v) { return RO_X86(sqrt_pd)(v.raw); }
 RO_INLINE Pack<float> lo(Pack<float> a, Pack<float> b) { return RO_X86(min_ps)(a.raw, b.raw); }
 RO_INLINE Pack<float> hi(Pack<float> a, Pack<float> b) { return RO_X86(max_ps)(a.raw, b.raw); }
 RO_INLINE Pack<double> lo(Pack<double> a, Pack<double> b) { return RO_X86(min_pd)(a.raw, b.raw); }

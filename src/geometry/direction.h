@@ -20,9 +20,6 @@ constexpr double kQuarterMiddle = 0x1.0b4611a6p-34;
 constexpr double kQuarterLow = 0x1.3198a2e037073p-69;
 constexpr double kReducible = 1.5e6;
 
-template <int n> inline constexpr double kInverseFactorial = kInverseFactorial<n - 1> / n;
-template <> inline constexpr double kInverseFactorial<0> = 1;
-
 // 1/first! - x/(first + 2)! + x^2/(first + 4)! ... up to 1/last!
 template <int first, int last, class D> RO_INLINE D series(D x) {
   constexpr double term = kInverseFactorial<first>;
@@ -31,11 +28,6 @@ template <int first, int last, class D> RO_INLINE D series(D x) {
   } else {
     return D(term) - x * series<first + 2, last>(x);
   }
-}
-
-template <class D> RO_INLINE D nearest_integer(D v) {
-  const D shift(1.5 / kEpsilon<Scalar<D>>);
-  return (v + shift) - shift;
 }
 
 RO_RARE double library_cos(double angle) { return cos(angle); }

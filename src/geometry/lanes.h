@@ -27,6 +27,9 @@ template <class T> constexpr T kTiny = std::numeric_limits<T>::min();
 template <class T> constexpr T kInfinity = std::numeric_limits<T>::infinity();
 template <class T> constexpr T kNaN = std::numeric_limits<T>::quiet_NaN();
 
+template <int n> inline constexpr double kInverseFactorial = kInverseFactorial<n - 1> / n;
+template <> inline constexpr double kInverseFactorial<0> = 1;
+
 template <class V> struct LaneTraits {
   using Scalar = V;
   template <class U> using Like = U;
@@ -49,6 +52,7 @@ template <class U, class T> RO_INLINE U cast(T v) { return static_cast<U>(v); }
 template <class T> RO_INLINE T select(bool mask, T yes, T no) { return mask ? yes : no; }
 template <class T, class F> RO_INLINE T each_lane(T v, F function) { return function(v); }
 template <class T> RO_INLINE T magnitude(T v) { return std::fabs(v); }
+template <class T> RO_INLINE T square_root(T v) { return std::sqrt(v); }
 RO_INLINE bool any(bool mask) { return mask; }
 RO_INLINE bool all(bool mask) { return mask; }
 
@@ -69,6 +73,11 @@ template <class T> RO_INLINE T mad(T a, T b, T c) {
 #else
   return a * b + c;
 #endif
+}
+
+template <class V> RO_INLINE V nearest_integer(V v) {
+  const V shift(1.5 / kEpsilon<Scalar<V>>);
+  return (v + shift) - shift;
 }
 
 // 0 for a finite value, otherwise NaN.
