@@ -71,7 +71,10 @@ def convert(boxes: ArrayLike, src: str, dst: str) -> Array:
     tensor, any_tensor = to_boxes(boxes)
     # Changing one column of a copy is several times faster than taking the fields apart.
     tensor = tensor.clone(memory_format=torch.contiguous_format)
-    tensor.select(-1, 4).mul_(_ANGLE_UNITS[src] / _ANGLE_UNITS[dst]).add_(0.0)  # the sum turns -0 into 0
+    angle = tensor.select(-1, 4)
+    if dst == "rrpn" and abs(_ANGLE_UNITS[src]) == _DEGREE:
+        angle.fmod_(360)  # exact, unlike taking whole turns off in radians
+    angle.mul_(_ANGLE_UNITS[src] / _ANGLE_UNITS[dst]).add_(0.0)  # the sum turns -0 into 0
     if "rrpn" in (src, dst):
         x, y, w, h, angle = tensor.unbind(-1)
         if src == "rrpn":

@@ -68,10 +68,9 @@ def box3d_iou(a: ArrayLike, b: ArrayLike, *, aligned: bool = False) -> Array:
     (z, dx, dy, dz), (other_z, other_dx, other_dy, other_dz) = own, other
 
     # All is measured in units of the first box, so no volume overflows.
-    half, rise = other_dz / 2 / dz, (other_z - z) / dz
-    limit = half.new_full((), 0.5)
-    shared = covered * (limit.minimum(rise + half) + limit.minimum(half - rise)).relu()
-    volume = (other_dx / dx) * (other_dy / dy) * (half + half)
+    rise = 2 * (other_z - z)
+    shared = covered * ((dz.minimum(other_dz + rise) + dz.minimum(other_dz - rise)).relu() / dz / 2)
+    volume = (other_dx / dx).clamp(max=1e18) * (other_dy / dy).clamp(max=1e18) * (other_dz / dz).clamp(max=1e18)
     iou = shared / ((1 - shared) + volume)
     return like_inputs(iou.masked_fill(iou >= 1, 1), any_tensor)  # equal boxes get no gradient
 

@@ -92,12 +92,22 @@ def test_a_small_box_lies_wholly_in_a_huge_one(backend, dtype):
 
 @pytest.mark.parametrize("field", [30, 200, 3000])
 @pytest.mark.parametrize(
-    "shape", [(1, 1), (1, 70), (70, 1), (7, 15), (17, 16), (33, 31), (65, 129), (130, 5), (3, 1030)]
+    "shape", [(1, 1), (1, 70), (70, 1), (7, 15), (17, 16), (33, 31), (65, 129), (130, 5), (3, 1030), (1100, 3)]
 )
 def test_a_matrix_has_the_bits_of_its_aligned_pairs(backend, dtype, shape, field):
     a, b = (backend.tensor(random_boxes(2, count, field=field), dtype) for count in shape)
     expected = box_iou(a[:, :, None], b[:, None], mode="iof", aligned=True)
     assert torch.equal(box_iou(a, b, mode="iof"), expected)
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_matrix_large_enough_to_index_its_columns(backend, dtype, mode):
+    a, b = (random_boxes(backend.size(count, 40), field=900) for count in (500, 1400))
+    a[-30:-10, :2], b[:9, :2] = 50, 50  # a crowd
+    a[-7, 2], b[3, 2], b[20, 0], a[-2, 4], b[30, 3], b[31, 1] = 1e4, 1e4, NAN, INF, 0, 1e30
+    a, b = backend.tensor(a, dtype), backend.tensor(b, dtype)
+    expected = box_iou(a[:, None], b, mode=mode, aligned=True)
+    torch.testing.assert_close(box_iou(a, b, mode=mode), expected, rtol=0, atol=0, equal_nan=True)
 
 
 def test_leading_dimensions_broadcast(backend):

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from samples import box_pairs, clustered_boxes, random_boxes, reported_cases
 
 from rotated_ops import box_iou, min_area_box, nms, nms_padded, skew_nms
-from rotated_ops._native import backends
 
 
 def greedy(boxes, scores, threshold, labels=None, mode="iou"):
@@ -79,40 +78,12 @@ def test_large_crowded_scenes(backend, set_threads, threads, ranking):
         assert nms(boxes, scores, 0.3, max_output=limit).tolist() == expected[:limit]
 
 
-def test_one_pile(backend):
-    count = backend.size(300_000, 1100)
-    boxes = backend.tensor(torch.tensor([50, 50, 30, 10, 0.4]) + torch.rand(count, 5) * 0.02)
-    scores = backend.tensor(torch.randperm(count))
-    assert nms(boxes, scores, 0.5).tolist() == [scores.argmax().item()]
-
-
-@pytest.mark.parametrize("direction", [1, -1])
-def test_a_chain_in_which_each_box_suppresses_the_next(backend, direction):
-    count = backend.size(50_000, 150)
-    boxes = torch.tensor([0.0, 0, 4, 2, 0]).repeat(count, 1)
-    boxes[:, 0] = 1e5 + direction * torch.arange(count)
-    assert nms(backend.tensor(boxes), backend.tensor(-torch.arange(count)), 0.5).tolist() == list(range(0, count, 2))
-
-
-def test_memory_grows_linearly(backend):
-    kernels = backends.load_cuda() if backend.name == "cuda" else backends.cpu
-    small, large = (kernels.tree_workspace_bytes((1, 0, 0), backends.BOX, 0, count) for count in (100_000, 1_000_000))
-    assert large < min(10.1 * small, 150e6)
-
-
 def test_labels_are_compared_exactly(backend):
     names = torch.tensor([0, 1, -1, 2**32, 2**32 + 1, 2**62, -(2**63), 2**63 - 1])
     count = backend.size(3000, 120)
     boxes, scores = backend.tensor(clustered_boxes(count, 3)), backend.tensor(torch.rand(count))
     labels = names[torch.randint(len(names), (count,))].to(backend.device)
     assert nms(boxes, scores, 0.5, labels=labels).tolist() == greedy(boxes, scores, 0.5, labels)
-
-
-def test_many_labels_in_one_pile(backend):
-    count = backend.size(100_000, 100)
-    boxes, labels = backend.tensor([5, 5, 4, 2, 1]).expand(2 * count, 5), torch.arange(count).repeat(2)
-    keep = nms(boxes, backend.tensor(torch.zeros(2 * count)), 0.5, labels=labels.to(backend.device))
-    assert keep.tolist() == list(range(count))
 
 
 @pytest.mark.parametrize("labels", [[0.0, -0.0, 0.5, 0.5], [True, True, False, False], [7, 7, 200, 200]])

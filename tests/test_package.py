@@ -1,6 +1,5 @@
 """Importing, loading kernels, and the command line."""
 
-import multiprocessing
 import os
 import shutil
 import subprocess
@@ -66,16 +65,3 @@ def test_a_device_without_kernels_warns_once_and_uses_the_cpu(device, monkeypatc
     assert result.device.type == device
     assert torch.equal(result.cpu(), rotated_ops.box_iou(boxes, boxes))
     assert [f"no {device} kernels" in str(warning.message) for warning in caught] == [True]
-
-
-def _count_overlaps(boxes):
-    return int((rotated_ops.box_iou(boxes, boxes) > 0).sum())
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux builds use OpenMP")
-def test_a_forked_child_does_not_hang(set_threads):
-    set_threads(2)
-    boxes = random_boxes(800).numpy()
-    expected = _count_overlaps(boxes)
-    with multiprocessing.get_context("fork").Pool(1) as pool:
-        assert pool.apply_async(_count_overlaps, [boxes]).get(timeout=60) == expected

@@ -92,12 +92,12 @@ def selection_targets(
 
         positive = claim > 0
         _, _, w, h, angle = boxes.gather(-2, winner[..., None].expand(*winner.shape, 5)).unbind(-1)
-        shape = torch.stack([w, h], dim=-2) / (stride * scale)
+        shape = torch.stack([w, h], dim=-2).log() - math.log(stride * scale)
         angle = angle / math.pi + 0.5
         maps = (
             torch.where(positive, 1, -ring.long()),
             angle.where(positive & (angle < 1), 0),
-            shape.log().where(positive.unsqueeze(-2), 0),
+            shape.where(positive.unsqueeze(-2), 0),
         )
         targets.append(AnchorMaps(*(like_inputs(m.unflatten(-1, (height, width)), any_tensor) for m in maps)))
     return targets

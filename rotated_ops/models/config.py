@@ -34,7 +34,7 @@ class Config:
     """Of the two fully connected layers."""
     image_size: int = 640
     """The long side that :func:`detect` resizes to, and that training jitters around."""
-    score_threshold: float = 0.7
+    score_threshold: float = 0.8
     """Detections score higher than this."""
     nms_threshold: float = 0.4
     """Of the final NMS, as a share of the smaller box."""
@@ -59,7 +59,8 @@ class Recipe:
     """AdamW's peak, between a linear warm-up and a cosine decay."""
     pretrained: bool = True
     """Start from ImageNet weights. The backbone then learns at a fifth of the rate, and its first layers not at all."""
-    crop_size: int = 352
+    crop_size: int = 448
+    """Lines that are longer than a crop are learnt only in pieces."""
     scale_jitter: tuple[float, ...] = (0.5, 1.4)
     """The range of an image's long side, as multiples of the detector's ``image_size``."""
     tilt: float = 15.0

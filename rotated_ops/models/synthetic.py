@@ -28,6 +28,7 @@ SMALL_DETECTOR = {
     "pooled_size": (4, 8),
     "head_width": 128,
     "proposals": 50,
+    "score_threshold": 0.7,
     "image_size": _SIZE,
 }
 

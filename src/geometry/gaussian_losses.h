@@ -14,9 +14,10 @@ template <class Pair, class F> RO_INLINE auto blend_turns(const Pair& p, F term)
   return squared(p.c) * term(p.w, p.h) + squared(p.s) * term(p.h, p.w);
 }
 
-// 1 - 1 / (1 + log(1 + distance))
+// 1 - 1 / (1 + log(1 + distance)), with the distance capped where float32 still holds it.
 template <class V, int N> RO_INLINE Dual<V, N> saturate(const Dual<V, N>& distance) {
-  const Dual<V, N> log = log_of_one_plus(distance);
+  const V most(1e30);
+  const Dual<V, N> log = log_of_one_plus(choose(distance.value < most, distance, Dual<V, N>::constant(most)));
   return log / (log + V(1));
 }
 

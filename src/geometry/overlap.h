@@ -35,11 +35,18 @@ template <class V> RO_INLINE V edge_integral(V y0, V y1, V x_at_0, V dx_dy, V y_
 
 // For boxes that are not parallel.
 template <class V> RO_INLINE V skew_overlap(const Box<V>& a, const Box<V>& b, Direction<V> turn, Mode mode) {
+  using T = Scalar<V>;
   const V scale = normalising_scale(hi(hi(a.w, a.h), hi(b.w, b.h)));
   // Lengths count double from here on, so full sides serve as half sides.
   V aw = a.w * scale, ah = a.h * scale, bw = b.w * scale, bh = b.h * scale;
-  const V dx = (b.x - a.x) * scale, dy = (b.y - a.y) * scale;
+  V dx = (b.x - a.x) * scale, dy = (b.y - a.y) * scale;
   V frame_c = a.c, frame_s = a.s;
+  if (mode != Mode::iou) {
+    // These modes may divide by the area of a far smaller box, which must not vanish.
+    const V boost(sizeof(T) == 4 ? 0x1p50 : 0x1p400), shortest(sizeof(T) == 4 ? 0x1p-60 : 0x1p-500);
+    const auto side = [&](V length) { return hi(length * boost, shortest); };
+    aw = side(aw), ah = side(ah), bw = side(bw), bh = side(bh), dx = dx * boost, dy = dy * boost;
+  }
   if (mode == Mode::ios) {
     // Rounding errors are relative to the frame's box, which must be the one we divide by.
     const auto swap = bw * bh < aw * ah;
@@ -80,7 +87,7 @@ template <class V> RO_INLINE V skew_overlap(const Box<V>& a, const Box<V>& b, Di
   const V area_a = aw * ah, area_b = bw * bh;
   const V shared = clamp(integral * V(0.25), V(0), lo(area_a, area_b));
   const V whole = mode == Mode::iou ? (area_a + area_b) - shared : area_a;
-  V ratio = shared / hi(whole, V(kTiny<Scalar<V>>));
+  V ratio = shared / hi(whole, V(kTiny<T>));
   if (mode != Mode::iou) {
     ratio = select((reach_w + a_along_w <= bw) & (reach_h + a_along_h <= bh), V(1), ratio);
   }
