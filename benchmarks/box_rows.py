@@ -1,8 +1,9 @@
-"""The rows for ops on boxes alone."""
+"""The rows for the kernels on boxes alone."""
 
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -11,90 +12,141 @@ import rotated_ops as ops
 from rotated_ops._native import backends
 
 from . import peers, scenes
-from .peers import Contender
-from .rows import Row, indices_differ, values_differ
+from .rows import Contender, Row, indices_differ, only, values_differ
+
+# The arithmetic of one overlapping pair, counted in src/geometry/overlap.h.
+PAIR_INSTRUCTIONS = 140
+FAST_PEERS = ("mmcv", "detectron2", "torchvision", "powerboxes")
+
+
+def overlap_row(name: str, a: Tensor, b: Tensor, among: tuple[str, ...] = FAST_PEERS, **targets: Any) -> Row:
+    ours, peer = partial(ops.box_iou, a, b), only(partial(peers.iou_matrix, first=a, second=b), *among)
+    work = {"boxes": max(len(a), len(b)), "instructions": PAIR_INSTRUCTIONS * int((ours() > 0).sum())}
+    return Row(f"{len(a):,} × {len(b):,}, {name}", Contender(ours), peer, values_differ, **work, **targets)
 
 
 def overlap(device: str) -> Iterator[Row]:
-    def row(name: str, a: Tensor, b: Tensor, numpy: bool = False, **target: float | None) -> Row:
-        a, b = a.to(device), b.to(device)
-        call = partial(ops.box_iou, *((a.numpy(), b.numpy()) if numpy else (a, b)))
-        name = f"{len(a):,} × {len(b):,}, {name}"
-        return Row(name, Contender(call), partial(peers.iou_matrix, first=a, second=b), values_differ, **target)
+    def row(name: str, a: Tensor, b: Tensor, **options: Any) -> Row:
+        return overlap_row(name, a.to(device), b.to(device), **options)
 
     gpu = device == "cuda"
     size = 8192 if gpu else 1000
-    dense_floor = 20 if gpu else {"avx2": 30, "avx512": 60}.get(backends.usable_instruction_sets()[-1])
+    dense_gain = 20 if gpu else {"avx2": 30, "avx512": 60}.get(backends.usable_instruction_sets()[-1])
     spread = scenes.scattered(size), scenes.scattered(size, 1)
-    small = scenes.scattered(8, field=200), scenes.scattered(8, 1, field=200)
-    yield row("scattered", *spread, floor=30 if gpu else 4)
-    yield row("all overlapping", scenes.overlapping(size), scenes.overlapping(size, 1), floor=dense_floor)
+    yield row("scattered", *spread, among=peers.NAMES, min_speedup=30 if gpu else 4)
+    yield row("all overlapping", scenes.overlapping(size), scenes.overlapping(size, 1), min_speedup=dense_gain)
     yield row("mixed sizes", scenes.mixed_sizes(size), scenes.mixed_sizes(size, 1))
-    yield row("scattered", scenes.scattered(100_000), scenes.scattered(5, 1))
-    yield row("scattered", scenes.scattered(5), scenes.scattered(100_000, 1))
-    yield row("tensors", *small, max_lag=15e-6)
-    if not gpu:
-        yield row("NumPy", *small, numpy=True)
-        yield row("scattered, NumPy float64", *(boxes.double() for boxes in spread), numpy=True)
-    a, b = (scenes.overlapping(100_000, seed).to(device) for seed in (0, 1))
-    aligned = Contender(partial(ops.box_iou, a, b, aligned=True))
-    yield Row("100,000 aligned pairs", aligned, partial(peers.iou_aligned, a=a, b=b), values_differ)
-
-
-def suppression(device: str) -> Iterator[Row]:
-    def row(name: str, boxes: Tensor, scores: Tensor, threshold: float, numpy: bool = False, **target: float) -> Row:
-        boxes, scores = boxes.to(device), scores.to(device)
-        call = partial(ops.nms, *((boxes.numpy(), scores.numpy()) if numpy else (boxes, scores)), threshold)
-        peer = partial(peers.nms, boxes=boxes, scores=scores, threshold=threshold)
-        return Row(f"{len(boxes):,} {name}, at {threshold}", Contender(call), peer, indices_differ, **target)
-
-    gpu = device == "cuda"
-    boxes, scores = scenes.detections(2000, 50)
-    yield row("on 50 objects", boxes, scores, 0.5, floor=6 if gpu else 5)
-    yield row("on 200 objects", *scenes.detections(12_000, 200), 0.7, floor=30 if gpu else 20)
-    yield row("scattered", scenes.scattered(2000), scores, 0.1)
-    yield row("of mixed sizes", scenes.mixed_sizes(2000), scores, 0.5)
-    yield row("in one pile", scenes.overlapping(2000), scores, 0.8)
-    yield row("on 4 objects", *scenes.detections(20, 4), 0.5, max_lag=15e-6)
-    if not gpu:
-        yield row("on 4 objects, NumPy", *scenes.detections(20, 4), 0.5, numpy=True)
-    skew = Contender(partial(ops.skew_nms, boxes.to(device), scores.to(device)))
-    yield Row("`skew_nms`, 2,000 on 50 objects", skew, lambda _: None, None)
-
-
-def fitting(device: str) -> Iterator[Row]:
-    for sets, size in ((100_000, 4), (10_000, 9), (100, 1000), (10, 4)):
-        turn = scenes.uniform(sets * size, [0, 0.7], [2 * math.pi, 1], 3).reshape(sets, size, 2)
-        points = (50 * turn[..., 1:] * torch.stack([2 * turn[..., 0].cos(), turn[..., 0].sin()], -1)).to(device)
-        ours = Contender(partial(ops.min_area_box, points), lambda boxes: boxes[:, 2] * boxes[:, 3])
-        floor = 20 if sets == 100_000 else None
+    yield row("scattered, float64", *(boxes.double() for boxes in spread))
+    yield row("scattered, half", *(boxes.half() for boxes in spread))
+    yield row("scattered", scenes.scattered(4000), scenes.scattered(4000, 1), among=("powerboxes",))
+    yield row("anchors and objects", ops.generate_anchors((40, 50)), scenes.mixed_sizes(20))
+    for rows, columns in ((100_000, 1), (1, 100_000), (100_000, 5)):
+        yield row("scattered", scenes.scattered(rows), scenes.scattered(columns, 1))
+    yield row("scattered", scenes.scattered(8, field=200), scenes.scattered(8, 1, field=200), among=peers.NAMES)
+    for count in (10, 1000, 100_000):
+        a, b = (scenes.overlapping(count, seed).to(device) for seed in (0, 1))
+        ours, peer = Contender(partial(ops.box_iou, a, b, aligned=True)), partial(peers.iou_aligned, a=a, b=b)
         yield Row(
-            f"{sets:,} sets of {size:,} points", ours, partial(peers.box_areas, points=points), values_differ, floor
+            f"{count:,} aligned pairs", ours, peer, values_differ, boxes=count, instructions=PAIR_INSTRUCTIONS * count
         )
 
 
+def nms_row(
+    name: str,
+    shapes: Tensor,
+    scores: Tensor,
+    threshold: float,
+    labels: Tensor | None = None,
+    among: tuple[str, ...] = FAST_PEERS,
+    **targets: Any,
+) -> Row:
+    """Of boxes or quadrilaterals."""
+    function, theirs = (ops.nms, peers.nms) if shapes.ndim == 2 else (ops.quad_nms, peers.quad_nms)
+    ours = Contender(partial(function, shapes, scores, threshold, labels=labels))
+    peer = only(
+        partial(peers.for_each_label, theirs, shapes=shapes, scores=scores, threshold=threshold, labels=labels), *among
+    )
+    return Row(f"{len(shapes):,} {name}, at {threshold}", ours, peer, indices_differ, boxes=len(shapes), **targets)
+
+
+def suppression(device: str) -> Iterator[Row]:
+    def row(name: str, boxes: Tensor, scores: Tensor, threshold: float, **options: Any) -> Row:
+        return nms_row(name, boxes.to(device), scores.to(device), threshold, **options)
+
+    gpu = device == "cuda"
+    boxes, scores = scenes.detections(2000, 50)
+    large, large_scores = scenes.detections(12_000, 200)
+    yield row("on 50 objects", boxes, scores, 0.5, among=peers.NAMES, min_speedup=6 if gpu else 5)
+    yield row(
+        "on 200 objects", large, large_scores, 0.7, min_speedup=30 if gpu else 20, max_seconds=0.25e-3 if gpu else 3e-3
+    )
+    yield row("on 2,000 objects", *scenes.detections(100_000, 2000), 0.5, among=("powerboxes",))
+    yield row("with 80 labels", large, large_scores, 0.5, labels=torch.arange(len(large), device=device) // 150)
+    yield row("on 50 objects, float64", boxes.double(), scores.double(), 0.5)
+    yield row("on 50 objects, half", boxes.half(), scores, 0.5)
+    yield row("scattered", scenes.scattered(2000), scores, 0.1)
+    yield row("of mixed sizes", scenes.mixed_sizes(2000), scores, 0.5)
+    yield row("in one pile", scenes.overlapping(2000), scores, 0.8)
+    yield row("anchors", ops.generate_anchors((6, 7))[:2000], scores, 0.7)
+    yield row("on 4 objects", *scenes.detections(20, 4), 0.5, among=peers.NAMES)
+
+
+def quadrilaterals(device: str) -> Iterator[Row]:
+    gain = 5 if device == "cuda" else 10
+    for name, scene, count in (
+        ("scattered", scenes.scattered, 1000),
+        ("all overlapping", scenes.overlapping, 300),
+        ("all overlapping", scenes.overlapping, 8),
+    ):
+        a, b = (scenes.as_quads(scene(count, seed)).to(device) for seed in (0, 1))
+        ours, peer = Contender(partial(ops.quad_iou, a, b)), partial(peers.quad_iou, first=a, second=b)
+        yield Row(
+            f"`quad_iou`, {count:,} × {count:,}, {name}",
+            ours,
+            peer,
+            values_differ,
+            boxes=count,
+            min_speedup=gain if count > 8 else None,
+        )
+    for count, objects in ((2000, 50), (12_000, 200), (20, 4)):
+        boxes, scores = scenes.detections(count, objects)
+        quads, least = scenes.as_quads(boxes).to(device), gain if count > 20 else None
+        yield nms_row(
+            f"on {objects} objects, `quad_nms`", quads, scores.to(device), 0.5, among=peers.NAMES, min_speedup=least
+        )
+
+
+def fitting(device: str) -> Iterator[Row]:
+    for sets, size in ((100_000, 4), (1000, 4), (10, 4), (10_000, 9), (100, 1000)):
+        turn = scenes.uniform(sets * size, [0, 0.7], [2 * math.pi, 1], 3).reshape(sets, size, 2)
+        points = (50 * turn[..., 1:] * torch.stack([2 * turn[..., 0].cos(), turn[..., 0].sin()], -1)).to(device)
+        ours = Contender(partial(ops.min_area_box, points), lambda boxes: boxes[:, 2] * boxes[:, 3])
+        peer, least = partial(peers.box_areas, points=points), 20 if sets == 100_000 else None
+        yield Row(f"{sets:,} sets of {size:,} points", ours, peer, values_differ, boxes=sets, min_speedup=least)
+
+
+def descend(loss: Callable[[Tensor, Tensor], Tensor], pred: Tensor, target: Tensor) -> Tensor:
+    values = loss(pred, target)
+    torch.autograd.grad(values.sum(), pred)
+    return values
+
+
 def losses(device: str) -> Iterator[Row]:
-    for count in (1000, 100_000):
+    for count in (10, 1000, 100_000):
         pred, target = (scenes.overlapping(count, seed).to(device) for seed in (0, 1))
-        pred.requires_grad_()
-
-        def step(loss: Callable[[Tensor, Tensor], Tensor], pred: Tensor = pred, target: Tensor = target) -> Tensor:
-            values = loss(pred, target)
-            torch.autograd.grad(values.sum(), pred)
-            return values
-
-        ours, name = Contender(partial(step, ops.losses.iou_loss)), f"`iou_loss`, {count:,} pairs"
-        if device == "cuda":
-            yield Row(name, ours, partial(peers.iou_loss, step=step), values_differ, floor=20)
-        else:
-            forward = Contender(partial(ops.losses.iou_loss, pred, target))
-            yield Row(name, ours, lambda _: None, None, floor=0.25, own_baseline=forward)
-        for other in ("giou_loss", "diou_loss", "probiou_loss", "kld_loss", "gwd_loss"):
+        step = partial(descend, pred=pred.requires_grad_(), target=target)
+        for name in ("iou_loss", "giou_loss", "diou_loss", "probiou_loss", "kld_loss", "gwd_loss"):
+            loss = getattr(ops.losses, name)
+            least = (20 if device == "cuda" else 0.25) if name == "iou_loss" and count >= 1000 else None
             yield Row(
-                f"`{other}`, {count:,} pairs",
-                Contender(partial(step, getattr(ops.losses, other))),
-                lambda _: None,
-                None,
+                f"`{name}`, {count:,} pairs",
+                Contender(partial(step, loss)),
+                partial(peers.loss, name=name, step=step, device=device),
+                values_differ,
+                Contender(partial(loss, pred, target), name="Forward"),
+                count,
+                least,
+                moved_bytes=3 * pred.nbytes,
             )
 
 
@@ -104,6 +156,8 @@ def matching(device: str) -> Iterator[Row]:
         gt = scenes.uniform(
             gt_count, [0, 0, 40, 10, -math.pi / 2], [16 * size[1], 16 * size[0], 400, 60, math.pi / 2], 5
         ).to(device)
-        ours = Contender(partial(ops.match_anchors, anchors, gt))
-        name = f"{len(anchors):,} anchors × {gt_count:,} gt"
-        yield Row(name, ours, partial(peers.best_overlaps, anchors=anchors, gt=gt), None, floor=10, max_megabytes=50)
+        ours, peer = (
+            Contender(partial(ops.match_anchors, anchors, gt)),
+            partial(peers.best_overlaps, anchors=anchors, gt=gt),
+        )
+        yield Row(f"{len(anchors):,} anchors × {gt_count:,} gt", ours, peer, min_speedup=10, max_megabytes=50)

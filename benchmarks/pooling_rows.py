@@ -1,5 +1,6 @@
 """The rows for ops on feature maps and images."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,8 +12,7 @@ from torch import Tensor
 import rotated_ops as ops
 
 from . import peers, scenes
-from .peers import Contender
-from .rows import Row, values_differ
+from .rows import Contender, Row, values_differ
 
 SMALL_MAP, LARGE_MAP = (1, 256, 50, 76), (2, 256, 256, 256)
 
@@ -50,7 +50,7 @@ class Job:
         return Contender(lambda: torch.autograd.grad(pool(features), features, grad)[0])
 
     def row(
-        self, module: torch.nn.Module, peer: Callable[..., Any], compare: Any, floor: float | None, *notes: str
+        self, module: torch.nn.Module, peer: Callable[..., Any], compare: Any, least: float | None, *notes: str
     ) -> Row:
         rois, plain = self.rois(), replace(self, channels_last=False)
 
@@ -58,13 +58,18 @@ class Job:
             pool = peer(name, rois.to(self.dtype), self.size)
             return pool and plain.step(pool)
 
-        return Row(self.name(*notes), self.step(lambda features: module(features, rois)), contender, compare, floor)
+        ours = self.step(lambda features: module(features, rois))
+        # The map's gradient is written, and the output and its gradient. The map is read as far as RoIs cover it.
+        cells = math.prod(self.shape) // self.shape[1]
+        covered = -cells * math.expm1(-float(ops.area(rois[:, 1:]).sum()) / cells)
+        moved = int(cells + covered + 2 * self.count * math.prod(self.size)) * self.shape[1] * self.dtype.itemsize
+        return Row(self.name(*notes), ours, contender, compare, boxes=self.count, min_speedup=least, moved_bytes=moved)
 
 
 def max_pooling(device: str) -> Iterator[Row]:
-    def row(job: Job, floor: float | None = None, method: str = "cover") -> Row:
+    def row(job: Job, least: float | None = None, method: str = "cover") -> Row:
         notes = ['`"paper"`'] * (method == "paper")
-        return job.row(ops.nn.RRoIPool(job.size, method=method), peers.upright_pool, None, floor, *notes)
+        return job.row(ops.nn.RRoIPool(job.size, method=method), peers.upright_pool, None, least, *notes)
 
     gpu = device == "cuda"
     job = partial(Job, device, 4096 if gpu else 1000)
@@ -78,11 +83,11 @@ def max_pooling(device: str) -> Iterator[Row]:
 
 
 def aligning(device: str) -> Iterator[Row]:
-    def row(job: Job, floor: float = 1, ratio: int = 2) -> Row:
+    def row(job: Job, least: float | None = None, ratio: int = 2) -> Row:
         module, peer = ops.nn.RRoIAlign(job.size, 1.0, ratio), partial(peers.rotated_align, ratio=ratio)
         # In half precision the peers round the RoIs, so they sample other places.
         compare = None if job.dtype == torch.half else values_differ
-        return job.row(module, peer, compare, floor, *["adaptive sampling"] * (ratio == 0))
+        return job.row(module, peer, compare, least, *["adaptive sampling"] * (ratio == 0))
 
     gpu = device == "cuda"
     job = partial(Job, device, 4096 if gpu else 1000)
@@ -101,8 +106,9 @@ def cropping(device: str) -> Iterator[Row]:
     rows, columns = torch.meshgrid(torch.arange(1080), torch.arange(1920), indexing="ij")
     image = torch.stack([rows / 5, columns / 8, (rows + columns) / 12]).byte().to(device)
     pixels = image.permute(1, 2, 0).contiguous().permute(2, 0, 1)
-    for count, layout, source in ((10, "interleaved", pixels), (200, "interleaved", pixels), (200, "planar", image)):
+    for count, layout, source in ((10, "interleaved", pixels), (1000, "interleaved", pixels), (1000, "planar", image)):
         boxes = scenes.uniform(count, [200, 200, 60, 15, -1], [1700, 900, 128, 32, 1], 4).to(device)
         ours = Contender(partial(ops.crop, source, boxes, 32, 128))
         peer = partial(peers.crops, image=image, boxes=boxes, size=(32, 128))
-        yield Row(f"{count} crops of 32 × 128, uint8 RGB, {layout}", ours, peer, partial(values_differ, tolerance=1))
+        name = f"{count:,} crops of 32 × 128, uint8 RGB, {layout}"
+        yield Row(name, ours, peer, partial(values_differ, tolerance=1), boxes=count)

@@ -1,4 +1,4 @@
-"""A row of a table: what is timed, how results are compared, and the floor to reach."""
+"""A row of a table: what is timed, what it is compared with, and its targets."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,20 +7,38 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from .peers import Contender
+Peer = Callable[[str], "Contender | None"]
+
+
+@dataclass
+class Contender:
+    call: Callable[[], Any]
+    read: Callable[[Any], Any] = lambda result: result  # into the form of our result
+    name: str = ""  # of a baseline
 
 
 @dataclass
 class Row:
     name: str
     ours: Contender
-    peer: Callable[[str], Contender | None]
+    peer: Peer = lambda _: None
     # The share of a peer's result that differs from ours. None where they compute different things.
-    disagreement: Callable[[Any, Any], float] | None
-    floor: float | None = None  # times the fastest peer
-    max_lag: float | None = None  # seconds behind it
+    disagreement: Callable[[Any, Any], float] | None = None
+    # Stands in where no peer does the job.
+    baseline: Contender | None = None
+    # From 1,000 on, the least speed-up is 2. Below, we may lag mmcv and torchvision by 15 µs.
+    boxes: int = 1000
+    min_speedup: float | None = None
+    max_seconds: float | None = None
     max_megabytes: float | None = None
-    own_baseline: Contender | None = None  # another call of ours to compare with, in the place of peers
+    # For the hardware's limit. By default, the bytes are those of a partial's arguments and of its result.
+    moved_bytes: int | None = None
+    instructions: float = 0  # on one float32 each
+
+
+def only(peer: Peer, *names: str) -> Peer:
+    """For inputs on which the other peers would take minutes."""
+    return lambda name: peer(name) if name in names else None
 
 
 def _array(values: Any) -> Any:

@@ -5,6 +5,8 @@ import math
 import torch
 from torch import Tensor
 
+import rotated_ops as ops
+
 
 def uniform(count: int, low: list[float], high: list[float], seed: int) -> Tensor:
     share = torch.rand(count, len(low), generator=torch.Generator().manual_seed(seed))
@@ -35,6 +37,11 @@ def detections(count: int, objects: int, seed: int = 0) -> tuple[Tensor, Tensor]
     boxes[:, 2:4] *= noise[:, 2:4].exp()
     boxes[:, 4] += noise[:, 4]
     return boxes[torch.randperm(count, generator=generator)], (1 + torch.randperm(count, generator=generator)) / count
+
+
+def as_quads(boxes: Tensor) -> Tensor:
+    """Their corners, each moved a little."""
+    return ops.to_corners(boxes) + uniform(4 * len(boxes), [-1, -1], [1, 1], 3).view(-1, 4, 2)
 
 
 def regions(count: int, images: int, height: int, width: int, longest: float) -> Tensor:

@@ -1,6 +1,7 @@
 """The one timer, and the one memory gauge."""
 
 import ctypes
+import functools
 import platform
 import statistics
 import time
@@ -8,29 +9,62 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import cpuinfo
 import torch
+from threadpoolctl import threadpool_limits
 
-BUDGET_SECONDS = 0.5
+from rotated_ops._native import backends
+
+BUDGET_SECONDS = 0.2
+
+
+class Timed(float):
+    """What a call returns if it has timed the part of itself that counts."""
 
 
 def measure(call: Callable[[], Any], device: str) -> tuple[float, Any]:
-    """The median time of a call after one to warm up, and its result. A call of seconds is timed once."""
+    """The median time of a call after one to warm up, and its result. A call of many seconds is timed once."""
 
     def timed(repeats: int) -> tuple[float, Any]:
         start = time.perf_counter()
         for _ in range(repeats):
+            result = None  # so that the next one can have its memory
             result = call()
         if device == "cuda":
             torch.cuda.synchronize()
-        return (time.perf_counter() - start) / repeats, result
+        return float(result) if isinstance(result, Timed) else (time.perf_counter() - start) / repeats, result
 
     first, result = timed(1)
-    if first > 4 * BUDGET_SECONDS:
+    if first > 2:
         return first, result
     warm = timed(1)[0]
     repeats = max(1, round(0.002 / warm))
-    samples = max(3, round(BUDGET_SECONDS / (warm * repeats)))
-    return statistics.median(timed(repeats)[0] for _ in range(samples)), result
+    samples = max(2, round(BUDGET_SECONDS / (warm * repeats)))
+    return statistics.median([warm, *(timed(repeats)[0] for _ in range(samples))]), result
+
+
+@functools.cache
+def _instructions_a_second(device: str, threads: int) -> float:
+    """The float32 multiply-adds of a large matrix product, which come near the peak."""
+    size = 8192 if device == "cuda" else 1024
+    # On AMD's CPUs, NumPy's BLAS is faster than torch's. It has threads of its own.
+    matrix = torch.rand(size, size, device=device) if device == "cuda" else torch.rand(size, size).numpy()
+    with threadpool_limits(threads, "blas"):
+        return size**3 / measure(lambda: matrix @ matrix, device)[0]
+
+
+def hardware_limit(moved_bytes: int, instructions: float, device: str) -> float:
+    """The time to fill that many bytes that are mapped already or, if longer, to run that many instructions."""
+    filling = measure(torch.empty(moved_bytes, dtype=torch.uint8, device=device).zero_, device)[0]
+    return max(filling, instructions / _instructions_a_second(device, torch.get_num_threads()))
+
+
+def describe_machine(device: str) -> str:
+    if device == "cuda":
+        return f"{torch.cuda.get_device_name()}, torch {torch.__version__}"
+    cpu = cpuinfo.get_cpu_info()
+    name = f"{cpu.get('brand_raw')} (family {cpu.get('family')}), {cpu['count']} cores"
+    return f"{name}, {backends.usable_instruction_sets()[-1]} kernels, torch {torch.__version__}"
 
 
 def peak_megabytes(call: Callable[[], Any], device: str) -> float:

@@ -1,14 +1,15 @@
 """The examples run, and their NMS on real detections equals a shapely reference."""
 
-import importlib
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 import references
+import torch
 from PIL import Image
 
+from examples.dota_tiles import read_tiles
 from rotated_ops import min_area_box, nms
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -24,10 +25,8 @@ def run_example(name, folder, *arguments):
 
 @pytest.fixture(scope="module")
 def ships(data):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.syspath_prepend(EXAMPLES)
-        quads, scores, images = importlib.import_module("dota_ships").read_tiles(data / "dota/tiles/Task1_ship.txt")
-    expected = references.shapely_nms(min_area_box(quads).double().numpy(), scores.numpy(), 0.1, images.numpy())
+    quads, scores, images = map(torch.as_tensor, read_tiles(data / "dota/tiles/Task1_ship.txt")[:3])
+    expected = references.shapely_nms(min_area_box(quads).numpy(), scores.numpy(), 0.1, images.numpy())
     return quads, scores, images, expected
 
 
@@ -41,6 +40,9 @@ def test_dota_ships(tmp_path, data, ships):
     assert f"merged into {len(ships[-1]):,} " in printed
 
 
-def test_merging_real_tiles_equals_shapely(backend, ships):
+def test_merging_real_tiles_equals_shapely(backend, dtype, ships):
     quads, scores, images = (tensor.to(backend.device) for tensor in ships[:3])
-    assert nms(min_area_box(quads), scores, 0.1, labels=images).tolist() == ships[-1]
+    used = (images < backend.size(len(images), 12)).nonzero()[:, 0]
+    chosen = set(used.tolist())
+    keep = used[nms(min_area_box(quads[used].to(dtype)), scores[used], 0.1, labels=images[used])]
+    assert keep.tolist() == [index for index in ships[-1] if index in chosen]

@@ -1,6 +1,5 @@
 import math
 
-import numpy as np
 import pytest
 import references
 import shapely
@@ -9,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from samples import box_pairs, clustered_boxes, random_boxes, random_quads, reported_cases
 
+from examples.dota_tiles import read_tiles
 from rotated_ops import box_iou, io, points_in_quads, quad_iou, quad_nms, to_corners
 
 modes = pytest.mark.parametrize("mode", ["iou", "iof", "ios"])
@@ -113,16 +113,10 @@ def test_nms_keeps_a_tie_with_the_threshold(backend, dtype, share):
 
 @pytest.mark.parametrize("kind", ["bridge", "plane", "ship", "storage-tank"])
 def test_real_tiles_merge_into_the_published_detections(data, device, kind):
-    tiles, merged = (io.read_labels(data / f"dota/{folder}/Task1_{kind}.txt", "dota") for folder in ("tiles", "merged"))
-    quads, images = [], []
-    for name, own in tiles.items():
-        image, scale, x, y = name.replace("___", "__").split("__")
-        quads.append((own.quads + np.array([x, y], dtype=float)) / float(scale))
-        images += [image] * len(own)
-    quads, scores = np.concatenate(quads), np.concatenate([own.scores for own in tiles.values()])
-    labels = np.unique(images, return_inverse=True)[1]
-    keep = quad_nms(torch.tensor(quads, device=device), scores, 0.1, labels=labels).tolist()
-    kept = sorted((images[i], scores[i], *quads[i].round(3).flat) for i in keep)
+    quads, scores, images, names = read_tiles(data / f"dota/tiles/Task1_{kind}.txt")
+    merged = io.read_labels(data / f"dota/merged/Task1_{kind}.txt", "dota")
+    keep = quad_nms(torch.tensor(quads, device=device), scores, 0.1, labels=images).tolist()
+    kept = sorted((names[images[i]], scores[i], *quads[i].round(3).flat) for i in keep)
     assert kept == sorted(
         (name, score, *quad.round(3).flat)
         for name, own in merged.items()
