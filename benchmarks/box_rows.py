@@ -14,14 +14,14 @@ from rotated_ops._native import backends
 from . import peers, scenes
 from .rows import Contender, Row, indices_differ, only, values_differ
 
-# The arithmetic of one overlapping pair, counted in src/geometry/overlap.h.
-PAIR_INSTRUCTIONS = 140
+# Of one overlapping pair, counted in src/geometry/overlap.h.
+PAIR_MULTIPLIES = 67
 FAST_PEERS = ("mmcv", "detectron2", "torchvision", "powerboxes")
 
 
 def overlap_row(name: str, a: Tensor, b: Tensor, among: tuple[str, ...] = FAST_PEERS, **targets: Any) -> Row:
     ours, peer = partial(ops.box_iou, a, b), only(partial(peers.iou_matrix, first=a, second=b), *among)
-    work = {"boxes": max(len(a), len(b)), "instructions": PAIR_INSTRUCTIONS * int((ours() > 0).sum())}
+    work = {"boxes": max(len(a), len(b)), "multiplies": PAIR_MULTIPLIES * int((ours() > 0).sum())}
     return Row(f"{len(a):,} × {len(b):,}, {name}", Contender(ours), peer, values_differ, **work, **targets)
 
 
@@ -47,7 +47,7 @@ def overlap(device: str) -> Iterator[Row]:
         a, b = (scenes.overlapping(count, seed).to(device) for seed in (0, 1))
         ours, peer = Contender(partial(ops.box_iou, a, b, aligned=True)), partial(peers.iou_aligned, a=a, b=b)
         yield Row(
-            f"{count:,} aligned pairs", ours, peer, values_differ, boxes=count, instructions=PAIR_INSTRUCTIONS * count
+            f"{count:,} aligned pairs", ours, peer, values_differ, boxes=count, multiplies=PAIR_MULTIPLIES * count
         )
 
 

@@ -38,7 +38,7 @@ def record(row: Row, peers: list[str], device: str) -> Record:
         "megabytes": peak_megabytes(row.ours.call, device),
         "peers": others,
         "baseline": row.baseline and {"name": row.baseline.name, "seconds": measure(row.baseline.call, device)[0]},
-        "limit": hardware_limit(moved, row.instructions, device) if moved else None,
+        "limit": hardware_limit(moved, row.multiplies, device) if moved else None,
     }
 
 

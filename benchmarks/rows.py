@@ -33,7 +33,7 @@ class Row:
     max_megabytes: float | None = None
     # For the hardware's limit. By default, the bytes are those of a partial's arguments and of its result.
     moved_bytes: int | None = None
-    instructions: float = 0  # on one float32 each
+    multiplies: float = 0  # of one float32 each
 
 
 def only(peer: Peer, *names: str) -> Peer:

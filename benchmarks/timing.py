@@ -44,7 +44,7 @@ def measure(call: Callable[[], Any], device: str) -> tuple[float, Any]:
 
 
 @functools.cache
-def _instructions_a_second(device: str, threads: int) -> float:
+def _multiplies_a_second(device: str, threads: int) -> float:
     """The float32 multiply-adds of a large matrix product, which come near the peak."""
     size = 8192 if device == "cuda" else 1024
     # On AMD's CPUs, NumPy's BLAS is faster than torch's. It has threads of its own.
@@ -53,10 +53,10 @@ def _instructions_a_second(device: str, threads: int) -> float:
         return size**3 / measure(lambda: matrix @ matrix, device)[0]
 
 
-def hardware_limit(moved_bytes: int, instructions: float, device: str) -> float:
-    """The time to fill that many bytes that are mapped already or, if longer, to run that many instructions."""
+def hardware_limit(moved_bytes: int, multiplies: float, device: str) -> float:
+    """The time to fill that many bytes that are mapped already or, if longer, to run that many multiplies."""
     filling = measure(torch.empty(moved_bytes, dtype=torch.uint8, device=device).zero_, device)[0]
-    return max(filling, instructions / _instructions_a_second(device, torch.get_num_threads()))
+    return max(filling, multiplies / _multiplies_a_second(device, torch.get_num_threads()))
 
 
 def describe_machine(device: str) -> str:

@@ -65,6 +65,11 @@ def to_boxes(boxes: Any, name: str = "boxes") -> tuple[Tensor, bool]:
     return tensor.to(geometry_dtype(**{name: tensor})), any_tensor
 
 
+def own_copy(boxes: Tensor) -> Tensor:
+    """To change a few columns of a copy is several times faster than to take the fields apart and stack them."""
+    return boxes.clone(memory_format=torch.contiguous_format)
+
+
 def to_box_pairs(**two: Any) -> tuple[Tensor, Tensor, bool]:
     """Returns two sets of boxes whose leading sizes broadcast, in the dtype that they are computed in."""
     (first, second), any_tensor = to_tensors(**two)

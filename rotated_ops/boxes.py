@@ -41,10 +41,9 @@ def from_xyxy(bounds: ArrayLike) -> Array:
     """
     (tensor,), any_tensor = to_tensors(bounds=bounds)
     check_shape("bounds", tensor, tensor.ndim >= 1 and tensor.shape[-1] == 4, "(..., 4)")
-    start, end = tensor.to(geometry_dtype(bounds=tensor)).split(2, dim=-1)
-    return like_inputs(
-        torch.cat([(start + end) / 2, end - start, torch.zeros_like(start[..., :1])], dim=-1), any_tensor
-    )
+    left, top, right, bottom = tensor.to(geometry_dtype(bounds=tensor)).unbind(-1)
+    fields = (left + right) / 2, (top + bottom) / 2, right - left, bottom - top, torch.zeros_like(left)
+    return like_inputs(torch.stack(fields, dim=-1), any_tensor)
 
 
 def inside_image(boxes: ArrayLike, image_size: Sequence[float], padding: float = 0.0) -> Array:

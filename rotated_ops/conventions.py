@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ._angles import QUARTER_TURN, cos_sin, turn_into
-from ._arrays import Array, ArrayLike, like_inputs, to_boxes
+from ._arrays import Array, ArrayLike, like_inputs, own_copy, to_boxes
 from ._checks import check_option, check_shape, geometry_dtype
 
 _DEGREE = math.pi / 180
@@ -69,8 +69,7 @@ def convert(boxes: ArrayLike, src: str, dst: str) -> Array:
     if hasattr(boxes, "canvas_size"):
         boxes, src = _unwrap_bounding_boxes(boxes, src), "xywha"
     tensor, any_tensor = to_boxes(boxes)
-    # Changing one column of a copy is several times faster than taking the fields apart.
-    tensor = tensor.clone(memory_format=torch.contiguous_format)
+    tensor = own_copy(tensor)
     angle = tensor.select(-1, 4)
     if dst == "rrpn" and abs(_ANGLE_UNITS[src]) == _DEGREE:
         angle.fmod_(360)  # exact, unlike taking whole turns off in radians

@@ -52,10 +52,11 @@ def quad_to_box(quads: ArrayLike) -> Array:
     """
     (tensor,), any_tensor = to_tensors(quads=quads)
     check_quads("quads", tensor)
-    a, b, c, d = tensor.to(geometry_dtype(quads=tensor)).unbind(-2)
+    # With x and y first, each step runs along whole rows.
+    a, b, c, d = tensor.to(geometry_dtype(quads=tensor)).movedim((-2, -1), (0, 1)).contiguous().unbind()
     ab, ad, along_ab, along_ad = b - a, d - a, (b - a) + (c - d), (d - a) + (c - b)
-    first, second, first_midline, second_midline = (torch.hypot(*v.unbind(-1)) for v in (ab, ad, along_ab, along_ad))
-    dx, dy = torch.where((second_midline > first_midline)[..., None], along_ad, along_ab).unbind(-1)
+    first, second, first_midline, second_midline = (torch.hypot(*v.unbind()) for v in (ab, ad, along_ab, along_ad))
+    dx, dy = torch.where(second_midline > first_midline, along_ad, along_ab).unbind()
     angle, _ = turn_into(torch.atan2(dy, dx), -QUARTER_TURN, 2)
-    fields = *((a + b + c + d) / 4).unbind(-1), first.maximum(second), first.minimum(second), angle
+    fields = *((a + b + c + d) / 4).unbind(), first.maximum(second), first.minimum(second), angle
     return like_inputs(torch.stack(fields, dim=-1), any_tensor)

@@ -51,11 +51,16 @@ def draw_boxes(
         canvas, white = _color_copy(pixels)
         ink = np.asarray(_ink(canvas.shape[:2], boxes, labels, colors, width, font_size))
         # Only inked pixels are touched, so the others keep their full precision.
-        inked = ink[..., 3] > 0
-        cover = ink[inked, 3:] / 255
-        opaque = np.concatenate([ink[inked, :3] / 255, np.ones_like(cover)], axis=1)[:, : canvas.shape[2]]
-        blend = canvas[inked] * (1 - cover) + opaque * white * cover
-        canvas[inked] = blend if white == 1 else blend.round()
+        places = np.flatnonzero(ink.view(np.uint32) != 0)
+        (rows, columns), colour = np.divmod(places, ink.shape[1]), ink.view(np.uint32).take(places)
+        *rgb, cover = colour.view(np.uint8).reshape(-1, 4).T
+        mixed = np.flatnonzero(cover < 255)
+        shades = (np.arange(256) * white / 255).astype(canvas.dtype)
+        for channel, own in zip(np.moveaxis(canvas, 2, 0), [*rgb, np.full_like(cover, 255)], strict=False):
+            values, share = shades[own], cover[mixed] / 255
+            blend = channel[rows[mixed], columns[mixed]] * (1 - share) + values[mixed] * share
+            values[mixed] = blend if white == 1 else blend.round()
+            channel[rows, columns] = values
         return canvas
 
     if isinstance(image, Image.Image):
@@ -82,7 +87,7 @@ def _color_copy(pixels: NDArray[Any]) -> tuple[NDArray[Any], int]:
         raise TypeError(f"image: expected uint8, uint16 or floats, got {pixels.dtype}")
     pixels = np.atleast_3d(pixels)
     white = 1 if pixels.dtype.kind == "f" else int(np.iinfo(pixels.dtype).max)
-    return np.repeat(pixels, 3, axis=2) if pixels.shape[2] == 1 else pixels.copy(), white
+    return np.repeat(pixels, 3, axis=2) if pixels.shape[2] == 1 else pixels.copy(order="K"), white
 
 
 def _ink(size: Sequence[int], boxes: ArrayLike, labels: Any, colors: Any, width: int, font_size: int) -> "Picture":
@@ -106,8 +111,8 @@ def _ink(size: Sequence[int], boxes: ArrayLike, labels: Any, colors: Any, width:
     limits = np.array([size[1], size[0]])
     for index, edges in enumerate(_visible_edges(corners, -width, limits + width)):
         color = colors[index] if isinstance(colors[index], str) else tuple(map(int, colors[index]))
-        for edge in edges:
-            pen.line(edge, fill=color, width=width)
+        for line in edges:
+            pen.line(line, fill=color, width=width)
         if texts is not None and edges:
             x, y = np.clip(corners[index, 0], (0, font_size + width), limits)
             pen.text((x, y - width), str(texts[index]), fill=color, font=font, anchor="ld")
@@ -115,7 +120,7 @@ def _ink(size: Sequence[int], boxes: ArrayLike, labels: Any, colors: Any, width:
 
 
 def _visible_edges(corners: NDArray[Any], low: int, high: NDArray[Any]) -> list[list[list[int]]]:
-    """Each box's edges as pixels (x0, y0, x1, y1), cut to the sheet. Pillow overflows on far coordinates."""
+    """Each box's lines as pixels (x0, y0, x1, y1, ...), cut to the sheet. Pillow overflows on far coordinates."""
     with np.errstate(all="ignore"):
         steps = np.roll(corners, -1, axis=1) - corners
         crossings = np.sort([(low - corners) / steps, (high - corners) / steps], axis=0)
@@ -124,4 +129,9 @@ def _visible_edges(corners: NDArray[Any], low: int, high: NDArray[Any]) -> list[
         ends = np.concatenate([(corners + t * steps).clip(low, high) for t in (enter, leave)], axis=-1)
     visible = (enter <= leave)[..., 0] & np.isfinite(ends).all(axis=-1)
     # The small step keeps a corner that lies on a pixel's border from flickering across it.
-    return [np.floor(edges[shown] + 1e-3).astype(int).tolist() for edges, shown in zip(ends, visible, strict=True)]
+    pixels = np.floor(np.where(visible[..., None], ends, 0) + 1e-3).astype(int)
+    closed = visible.all(axis=1) & (pixels[..., :2] == np.roll(pixels[..., 2:], 1, axis=1)).all(axis=(1, 2))
+    outlines = pixels[:, [0, 1, 2, 3, 0], :2].reshape(-1, 1, 10).tolist()
+    for index in np.flatnonzero(~closed):
+        outlines[index] = pixels[index, visible[index]].tolist()
+    return outlines  # type: ignore[no-any-return]

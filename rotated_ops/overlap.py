@@ -69,7 +69,7 @@ def box3d_iou(a: ArrayLike, b: ArrayLike, *, aligned: bool = False) -> Array:
 
     # All is measured in units of the first box, so no volume overflows.
     rise = 2 * (other_z - z)
-    shared = covered * ((dz.minimum(other_dz + rise) + dz.minimum(other_dz - rise)).relu() / dz / 2)
+    shared = covered * dz.minimum(other_dz + rise).add_(dz.minimum(other_dz - rise)).relu_().div(dz).div_(2)
     volume = (other_dx / dx).clamp(max=1e18) * (other_dy / dy).clamp(max=1e18) * (other_dz / dz).clamp(max=1e18)
     iou = shared / ((1 - shared) + volume)
     return like_inputs(iou.masked_fill(iou >= 1, 1), any_tensor)  # equal boxes get no gradient

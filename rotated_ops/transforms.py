@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ._angles import cos_sin
-from ._arrays import Array, ArrayLike, like_inputs, to_boxes, to_tensors
+from ._arrays import Array, ArrayLike, like_inputs, own_copy, to_boxes, to_tensors
 from ._checks import broadcast_batch, check_option, check_shape, geometry_dtype, positive_number, size_pair
 
 
@@ -19,7 +19,10 @@ def enlarge(boxes: ArrayLike, factor: float) -> Array:
     """
     factor = positive_number("factor", factor)
     tensor, any_tensor = to_boxes(boxes)
-    return like_inputs(torch.cat([tensor[..., :2], tensor[..., 2:4] * factor, tensor[..., 4:]], dim=-1), any_tensor)
+    larger = own_copy(tensor)
+    for side in (2, 3):
+        larger.select(-1, side).mul_(factor)
+    return like_inputs(larger, any_tensor)
 
 
 def rotate(boxes: ArrayLike, angle: float | ArrayLike, center: ArrayLike) -> Array:
@@ -58,9 +61,10 @@ def flip(boxes: ArrayLike, image_size: Sequence[float], axis: str) -> Array:
     check_option("axis", axis, ("horizontal", "vertical"))
     height, width = size_pair("image_size", image_size)
     tensor, any_tensor = to_boxes(boxes)
-    x, y, w, h, angle = tensor.unbind(-1)
-    centre = (width - x, y) if axis == "horizontal" else (x, height - y)
-    return like_inputs(torch.stack([*centre, w, h, 0 - angle], dim=-1), any_tensor)
+    mirrored, (field, size) = own_copy(tensor), (0, width) if axis == "horizontal" else (1, height)
+    mirrored.select(-1, field).neg_().add_(size)
+    mirrored.select(-1, 4).neg_()
+    return like_inputs(mirrored, any_tensor)
 
 
 def resize(boxes: ArrayLike, old_size: Sequence[float], new_size: Sequence[float]) -> Array:

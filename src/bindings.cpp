@@ -48,6 +48,7 @@ PYBIND11_MODULE(RO_MODULE, module) {
   module.attr("target") = RO_TARGET;
   expose(module, "overlaps", overlaps);
   expose(module, "box_iou_backward", box_iou_backward);
+  expose(module, "points_in_shapes", points_in_shapes);
   expose(module, "box_loss", box_loss);
   expose(module, "tree_workspace_bytes", tree_workspace_bytes);
   expose(module, "link_lines", link_lines);

@@ -21,6 +21,11 @@ struct Queue {
 void overlaps(Queue queue, Shape shape, Dtype dtype, const void* a, const void* b, void* out, int64_t batches,
               int64_t rows, int64_t columns, Mode mode);
 
+// Whether each of points (batches, rows, 2) lies in each of shapes (batches, columns). The points are
+// stored as the shapes are.
+void points_in_shapes(Queue queue, Shape shape, Dtype dtype, const void* points, const void* shapes, bool* out,
+                      int64_t batches, int64_t rows, int64_t columns);
+
 struct PairStrides {
   int64_t batch, own, other;
 };

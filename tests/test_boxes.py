@@ -54,8 +54,8 @@ def test_the_image_is_inside_itself_however_it_is_written(device):
     assert torch.equal(ops.clip(whole[:7], SIZE), whole[:7])
 
 
-def test_points_in_boxes(boxes):
-    points = torch.rand(50, 2, dtype=torch.float64, device=boxes.device) * 80
+def test_points_in_boxes(backend, boxes):
+    points = torch.rand(300, 2, dtype=torch.float64, device=boxes.device) * 80
     expected = shapely.covers(polygons(boxes), shapely.points(points.cpu().numpy())[:, None])
     assert ops.points_in_boxes(points, boxes).tolist() == expected.tolist()
     assert ops.points_in_boxes(points, boxes.reshape(2, 100, 5))[1].tolist() == expected[:, 100:].tolist()

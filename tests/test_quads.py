@@ -125,8 +125,8 @@ def test_real_tiles_merge_into_the_published_detections(data, device, kind):
 
 
 @given(quad=grid_quads)
-def test_points_in_quads_match_shapely(device, quad):
+def test_points_in_quads_match_shapely(backend, quad):
     points = torch.cartesian_prod(*[torch.arange(-1, 10) / 2] * 2)
     region = shapely.make_valid(references.shapely_quad(quad), method="structure", keep_collapsed=False)
-    held = points_in_quads(points.to(device), torch.tensor([quad], device=device))[:, 0]
+    held = points_in_quads(backend.tensor(points), backend.tensor([quad]))[:, 0]
     assert held.tolist() == shapely.intersects_xy(region, *points.T.numpy()).tolist()

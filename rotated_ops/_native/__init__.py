@@ -3,6 +3,7 @@
 from . import backends
 from .align import rroi_align
 from .box_losses import box_loss
+from .containment import points_in_boxes, points_in_quads
 from .corners import to_corners
 from .cropping import crop
 from .enclosing import min_area_box
@@ -29,6 +30,8 @@ __all__ = [
     "nms",
     "nms_groups",
     "nms_padded",
+    "points_in_boxes",
+    "points_in_quads",
     "quad_iou",
     "quad_nms",
     "rroi_align",

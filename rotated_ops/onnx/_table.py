@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from . import _align, _aten, _corners, _enclosing, _max_pooling, _overlap, _soft_suppression, _suppression
+from . import _align, _aten, _containment, _corners, _enclosing, _max_pooling, _overlap, _soft_suppression, _suppression
 from ._errors import untranslated
 from ._graph import translation
 
@@ -14,6 +14,7 @@ _BY_NAME: dict[str, Callable[..., Any]] = {
     "min_area_box": _enclosing.min_area_box,
     "nms": _suppression.nms,
     "nms_padded": _suppression.nms_padded,
+    "points_in_boxes": _containment.points_in_boxes,
     "rroi_align": _align.rroi_align,
     "rroi_pool": _max_pooling.rroi_pool,
     "soft_nms": _soft_suppression.soft_nms,

@@ -19,7 +19,7 @@ template <class D> struct Bilinear {
     const Bounds<double> window = sampling_window(height, width);
     counts = (p.x >= D(window.left)) & (p.x <= D(window.right)) & (p.y >= D(window.top)) & (p.y <= D(window.bottom));
     const D last_x(width - 1.0), last_y(height - 1.0), x = clamp(p.x, D(0), last_x), y = clamp(p.y, D(0), last_y);
-    x0 = cast<double>(cast<int32_t>(x)), y0 = cast<double>(cast<int32_t>(y));
+    x0 = cast<Scalar<D>>(cast<int32_t>(x)), y0 = cast<Scalar<D>>(cast<int32_t>(y));
     x1 = lo(x0 + D(1), last_x), y1 = lo(y0 + D(1), last_y);
     right = x - x0, lower = y - y0;
   }

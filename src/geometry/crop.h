@@ -1,6 +1,7 @@
 // One pixel of an upright crop of a quadrilateral.
 #pragma once
 
+#include "dtypes.h"
 #include "geometry/bilinear.h"
 #include "kernels.h"
 
@@ -31,7 +32,8 @@ class CropFrame {
       weights_[i] = cross(corners_[(i + 3) % 4] - opposite, corners_[(i + 1) % 4] - opposite);
       convex &= weights_[i] > 0;
     }
-    for (double& weight : weights_) weight = convex ? weight : 1;
+    const double heaviest = hi(hi(weights_[0], weights_[1]), hi(weights_[2], weights_[3]));
+    for (double& weight : weights_) weight = convex ? weight / heaviest : 1;
     // About a sample for each pixel of the image, so that shrinking does not alias.
     const auto samples = [&](int a, int b, int c, int d, double per_side) {
       const Point<double> one = corners_[a] - corners_[b], other = corners_[c] - corners_[d];
@@ -41,8 +43,8 @@ class CropFrame {
     per_columns_ = 1.0 / columns_, per_rows_ = 1.0 / rows_;
   }
 
-  // Pixel (y, x) of kChannels channels, with a column in each lane of x. read(left, right) gives the
-  // Neighbours at two cells of one row of the image.
+  // Pixel (y, x) of kChannels channels, with a column in each lane of x. read(y, left, right) gives
+  // the Neighbours in two columns of one row of the image.
   template <class D, class Read>
   RO_INLINE void blend(int y, D x, const PoolShape& shape, Read read, D (&sums)[kChannels]) const {
     for (D& sum : sums) sum = D(valid_ ? 0 : kNaN<double>);
@@ -60,9 +62,7 @@ class CropFrame {
         const Point<D> p{along(corners_[0].x, corners_[1].x, corners_[2].x, corners_[3].x) * per_total,
                          along(corners_[0].y, corners_[1].y, corners_[2].y, corners_[3].y) * per_total};
         const Bilinear<D> at(p, int(shape.height), int(shape.width));
-        const D width(double(shape.width));
-        const Neighbours<D> top = read(mad(at.y0, width, at.x0), mad(at.y0, width, at.x1));
-        const Neighbours<D> bottom = read(mad(at.y1, width, at.x0), mad(at.y1, width, at.x1));
+        const Neighbours<D> top = read(at.y0, at.x0, at.x1), bottom = read(at.y1, at.x0, at.x1);
         const auto mix = [](D a, D b, D share) { return mad(a, D(1) - share, b * share); };
         for (int j = 0; j < kChannels; ++j) {
           const D value =
@@ -81,5 +81,13 @@ class CropFrame {
   int rows_, columns_;
   bool valid_;
 };
+
+// Calls function(a pixel, a value of the type that positions and sums are computed in). Up to this
+// size, float32 places a sample well enough for bytes.
+template <class F> void with_crop_types(Dtype dtype, const PoolShape& shape, F function) {
+  if (dtype == Dtype::uint8 && hi(hi(shape.height, shape.width), shape.bins_w) <= 8192)
+    return function(uint8_t(), float());
+  with_pixel_type(dtype, [&](auto pixel) { function(pixel, double()); });
+}
 
 }  // namespace rotated_ops
