@@ -99,6 +99,7 @@ template <class T, class S> RO_FLATTEN void crop_rows(const S* image, Strides st
                                                       int64_t width, const PoolShape shape, int top, int bottom,
                                                       S* out) {
   using Pixels = Pack<T>;
+  constexpr int kWidth = kLanes<T>, kPacks = 8;
   const CropFrame frame(quad, shape.bins_h, hi<int64_t>(width, 1));
   const int filled = int(clamp<int64_t>(width, 0, shape.bins_w));
   const Pixels lanes = Pixels::generate([](int lane) { return T(lane); });
@@ -107,10 +108,14 @@ template <class T, class S> RO_FLATTEN void crop_rows(const S* image, Strides st
     const int channels = int(lo<int64_t>(kChannels, shape.channels - first));
     for (int y = top; y < bottom; ++y) {
       const auto row = [&](int j) { return out + ((first + j) * shape.bins_h + y) * shape.bins_w; };
-      for (int x = 0; x < filled; x += kLanes<T>) {
-        Pixels sums[kChannels];
-        frame.blend(y, lanes + Pixels(x), shape, reader, sums);
-        for (int j = 0; j < channels; ++j) store_pixels(sums[j], row(j) + x, filled - x);
+      for (int left = 0; left < filled; left += kPacks * kWidth) {
+        const int packs = int(lo<int64_t>(kPacks, ceil_div(filled - left, kWidth)));
+        Pixels columns[kPacks], sums[kPacks][kChannels];
+        for (int k = 0; k < kPacks; ++k) columns[k] = lanes + Pixels(left + k * kWidth);
+        frame.blend(y, columns, packs, shape, reader, sums);
+        for (int j = 0; j < channels; ++j) {
+          for (int k = 0, x = left; k < packs; ++k, x += kWidth) store_pixels(sums[k][j], row(j) + x, filled - x);
+        }
       }
       for (int j = 0; j < channels; ++j) std::fill(row(j) + filled, row(j) + shape.bins_w, S(0));
     }

@@ -22,12 +22,13 @@ template <class S, class T> __global__ void crop_each_pixel(const S* image, Stri
       }
       return pixels;
     };
-    T sums[CropFrame::kChannels] = {};
-    if (x < widths[crop]) frame.blend(int(y), T(x), shape, read, sums);
+    const T column[] = {T(x)};
+    T sums[1][CropFrame::kChannels] = {};
+    if (x < widths[crop]) frame.blend(int(y), column, 1, shape, read, sums);
     for (int j = 0; j < CropFrame::kChannels; ++j) {
       if (first + j >= shape.channels) break;
       out[((crop * shape.channels + first + j) * shape.bins_h + y) * shape.bins_w + x] =
-          narrow<S>(Computed<S>(sums[j]));
+          narrow<S>(Computed<S>(sums[0][j]));
     }
   }
 }

@@ -14,6 +14,8 @@ template <class D> struct Bilinear {
   D x0, y0, x1, y1, right, lower;
   decltype(x0 < y0) counts;  // whether the sample is in the window
 
+  Bilinear() = default;
+
   // The cells are on the map, which must have some, even for a sample that does not count.
   RO_INLINE Bilinear(Point<D> p, int height, int width) {
     const Bounds<double> window = sampling_window(height, width);

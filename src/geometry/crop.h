@@ -43,31 +43,42 @@ class CropFrame {
     per_columns_ = 1.0 / columns_, per_rows_ = 1.0 / rows_;
   }
 
-  // Pixel (y, x) of kChannels channels, with a column in each lane of x. read(y, left, right) gives
-  // the Neighbours in two columns of one row of the image.
-  template <class D, class Read>
-  RO_INLINE void blend(int y, D x, const PoolShape& shape, Read read, D (&sums)[kChannels]) const {
-    for (D& sum : sums) sum = D(valid_ ? 0 : kNaN<double>);
+  // Pixels (y, x[k]) of kChannels channels for k < count, with a column in each lane of x[k].
+  // read(y, left, right) gives the Neighbours in two columns of one row of the image.
+  template <int kMost, class D, class Read> RO_INLINE void blend(int y, const D (&x)[kMost], int count,
+                                                                 const PoolShape& shape, Read read,
+                                                                 D (&sums)[kMost][kChannels]) const {
+    for (int k = 0; k < count; ++k) {
+      for (D& sum : sums[k]) sum = D(valid_ ? 0 : kNaN<double>);
+    }
     for (int row = 0; row < rows_; ++row) {
       // Along a row, the weighted sum of the corners and its total weight are both linear.
       const double v = (y + (row + 0.5) * per_rows_) * per_y_;
       const double shares[] = {(1 - v) * weights_[0], (1 - v) * weights_[1], v * weights_[2], v * weights_[3]};
-      for (int column = 0; column < columns_; ++column) {
-        const D u = (x + D((column + 0.5) * per_columns_)) * D(per_x_);
-        const auto along = [&](double a, double b, double c, double d) {
-          const double start = a * shares[0] + d * shares[3];
-          return mad(u, D((b * shares[1] + c * shares[2]) - start), D(start));
+      const auto line = [&](double a, double b, double c, double d) {
+        const double start = a * shares[0] + d * shares[3];
+        return [slope = D(((b * shares[1] + c * shares[2]) - start) * per_x_), start = D(start)](D u) {
+          return mad(u, slope, start);
         };
-        const D per_total = D(1) / along(1, 1, 1, 1);
-        const Point<D> p{along(corners_[0].x, corners_[1].x, corners_[2].x, corners_[3].x) * per_total,
-                         along(corners_[0].y, corners_[1].y, corners_[2].y, corners_[3].y) * per_total};
-        const Bilinear<D> at(p, int(shape.height), int(shape.width));
-        const Neighbours<D> top = read(at.y0, at.x0, at.x1), bottom = read(at.y1, at.x0, at.x1);
-        const auto mix = [](D a, D b, D share) { return mad(a, D(1) - share, b * share); };
-        for (int j = 0; j < kChannels; ++j) {
-          const D value =
-              mix(mix(top.left[j], top.right[j], at.right), mix(bottom.left[j], bottom.right[j], at.right), at.lower);
-          sums[j] = select(at.counts, mad(value, D(per_rows_ * per_columns_), sums[j]), sums[j]);
+      };
+      const auto total = line(1, 1, 1, 1), across = line(corners_[0].x, corners_[1].x, corners_[2].x, corners_[3].x),
+                 down = line(corners_[0].y, corners_[1].y, corners_[2].y, corners_[3].y);
+      for (int column = 0; column < columns_; ++column) {
+        // All places first, so that no read waits for a division.
+        Bilinear<D> places[kMost];
+        for (int k = 0; k < count; ++k) {
+          const D u = x[k] + D((column + 0.5) * per_columns_), per_total = D(1) / total(u);
+          places[k] = {{across(u) * per_total, down(u) * per_total}, int(shape.height), int(shape.width)};
+        }
+        for (int k = 0; k < count; ++k) {
+          const Bilinear<D>& at = places[k];
+          const Neighbours<D> top = read(at.y0, at.x0, at.x1), bottom = read(at.y1, at.x0, at.x1);
+          const auto mix = [](D a, D b, D share) { return mad(a, D(1) - share, b * share); };
+          RO_UNROLL for (int j = 0; j < kChannels; ++j) {
+            const D value =
+                mix(mix(top.left[j], top.right[j], at.right), mix(bottom.left[j], bottom.right[j], at.right), at.lower);
+            sums[k][j] = select(at.counts, mad(value, D(per_rows_ * per_columns_), sums[k][j]), sums[k][j]);
+          }
         }
       }
     }
