@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
 from rotated_ops._native import backends
@@ -24,6 +25,11 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+if "PYTEST_XDIST_WORKER" in os.environ:
+    # The workers fill the cores, so threads that spin while they wait would hold each other up.
+    os.environ["OMP_NUM_THREADS"] = "1"
+    torch.set_num_threads(1)
 
 DEVICES = ["cpu", *(["cuda"] if torch.cuda.is_available() else [])]
 
@@ -51,8 +57,9 @@ def emulated_kernels():
     folder = ROOT / "build" / f"emulator-{sys.implementation.cache_tag}"
     path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
     configure = ["-S", ROOT / "tests/emulator", "-B", folder, "-GNinja", f"-DPython_EXECUTABLE={sys.executable}"]
-    for arguments in (configure, ["--build", folder]):
-        subprocess.run(["cmake", *arguments], check=True, env={**os.environ, "PATH": path})
+    with FileLock(f"{folder}.lock"):  # against pytest's other workers
+        for arguments in (configure, ["--build", folder]):
+            subprocess.run(["cmake", *arguments], check=True, env={**os.environ, "PATH": path})
     spec = importlib.util.spec_from_file_location("_cuda_emulated", next(folder.glob("_cuda_emulated.*")))
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)

@@ -67,9 +67,8 @@ class Detector(nn.Module):
 
     def _truth(self, target: Mapping[str, Tensor]) -> Truth:
         def with_context(boxes: Tensor) -> Tensor:
-            boxes = canonicalize(enlarge(boxes.to(self.backbone.mean.device), self.config.context), "le90").float()
-            solid: Tensor = area(boxes) > 0
-            return boxes[solid]
+            larger: Tensor = canonicalize(enlarge(boxes.to(self.backbone.mean.device), self.config.context), "le90")
+            return larger[area(larger) > 0].float()
 
         return Truth(with_context(target["boxes"]), with_context(target.get("ignore", torch.zeros(0, 5))))
 
