@@ -33,7 +33,7 @@ def overlap(device: str) -> Iterator[Row]:
     size = 8192 if gpu else 1000
     dense_gain = 20 if gpu else {"avx2": 30, "avx512": 60}.get(backends.usable_instruction_sets()[-1])
     spread = scenes.scattered(size), scenes.scattered(size, 1)
-    yield row("scattered", *spread, among=peers.NAMES, min_speedup=30 if gpu else 4)
+    yield row("scattered", *spread, among=peers.NAMES, min_speedup=30 if gpu else 4, near_limit=True)
     yield row("all overlapping", scenes.overlapping(size), scenes.overlapping(size, 1), min_speedup=dense_gain)
     yield row("mixed sizes", scenes.mixed_sizes(size), scenes.mixed_sizes(size, 1))
     yield row("scattered, float64", *(boxes.double() for boxes in spread))

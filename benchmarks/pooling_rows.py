@@ -63,7 +63,16 @@ class Job:
         cells = math.prod(self.shape) // self.shape[1]
         covered = -cells * math.expm1(-float(ops.area(rois[:, 1:]).sum()) / cells)
         moved = int(cells + covered + 2 * self.count * math.prod(self.size)) * self.shape[1] * self.dtype.itemsize
-        return Row(self.name(*notes), ours, contender, compare, boxes=self.count, min_speedup=least, moved_bytes=moved)
+        return Row(
+            self.name(*notes),
+            ours,
+            contender,
+            compare,
+            boxes=self.count,
+            min_speedup=least,
+            moved_bytes=moved,
+            near_limit=self.channels_last and self.shape == LARGE_MAP,
+        )
 
 
 def max_pooling(device: str) -> Iterator[Row]:

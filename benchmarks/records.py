@@ -33,7 +33,10 @@ def record(row: Row, peers: list[str], device: str) -> Record:
     if moved is None and (arguments := getattr(row.ours.call, "args", None)):
         moved = sum(leaf.nbytes for leaf in tree_leaves([arguments, result]) if isinstance(leaf, (Tensor, np.ndarray)))
     return {
-        **{name: getattr(row, name) for name in ("name", "boxes", "min_speedup", "max_seconds", "max_megabytes")},
+        **{
+            name: getattr(row, name)
+            for name in ("name", "boxes", "min_speedup", "max_seconds", "max_megabytes", "near_limit")
+        },
         "seconds": seconds,
         "megabytes": peak_megabytes(row.ours.call, device),
         "peers": others,
@@ -65,6 +68,8 @@ def targets(record: Record) -> dict[str, bool]:
         verdicts[f"+{duration(MAX_LAG)}"] = record["seconds"] <= peer[0] + MAX_LAG
     if record["max_seconds"]:
         verdicts[duration(record["max_seconds"])] = record["seconds"] <= record["max_seconds"]
+    if record["near_limit"]:
+        verdicts["twice the limit"] = record["seconds"] <= 2 * record["limit"]
     if record["max_megabytes"]:
         verdicts[f"{record['max_megabytes']} MB"] = record["megabytes"] <= record["max_megabytes"]
     return verdicts

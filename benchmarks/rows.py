@@ -31,6 +31,7 @@ class Row:
     min_speedup: float | None = None
     max_seconds: float | None = None
     max_megabytes: float | None = None
+    near_limit: bool = False  # within twice the hardware's
     # For the hardware's limit. By default, the bytes are those of a partial's arguments and of its result.
     moved_bytes: int | None = None
     multiplies: float = 0  # of one float32 each

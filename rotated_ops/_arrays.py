@@ -60,9 +60,9 @@ def to_tensors(
 
 def to_boxes(boxes: Any, name: str = "boxes") -> tuple[Tensor, bool]:
     """Returns boxes of shape (..., 5) as a float32 or float64 tensor, and whether they were a tensor."""
-    (tensor,), any_tensor = to_tensors(**{name: boxes})
+    (tensor,), any_tensor = ([boxes], True) if type(boxes) is Tensor else to_tensors(**{name: boxes})
     check_boxes(name, tensor)
-    return tensor.to(geometry_dtype(**{name: tensor})), any_tensor
+    return tensor if tensor.dtype == torch.float32 else tensor.to(geometry_dtype(**{name: tensor})), any_tensor
 
 
 def own_copy(boxes: Tensor) -> Tensor:

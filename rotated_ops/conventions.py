@@ -73,7 +73,7 @@ def convert(boxes: ArrayLike, src: str, dst: str) -> Array:
     angle = tensor.select(-1, 4)
     if dst == "rrpn" and abs(_ANGLE_UNITS[src]) == _DEGREE:
         angle.fmod_(360)  # exact, unlike taking whole turns off in radians
-    angle.mul_(_ANGLE_UNITS[src] / _ANGLE_UNITS[dst]).add_(0.0)  # the sum turns -0 into 0
+    angle.mul_(_ANGLE_UNITS[src] / _ANGLE_UNITS[dst])
     if "rrpn" in (src, dst):
         x, y, w, h, angle = tensor.unbind(-1)
         if src == "rrpn":

@@ -28,7 +28,7 @@ def test_hard_pairs_are_within_tolerance(backend, name):
 
 def test_targets_follow_the_size_and_the_peers():
     def verdicts(boxes, **peers):
-        unset = dict.fromkeys(["min_speedup", "max_seconds", "max_megabytes", "baseline"])
+        unset = dict.fromkeys(["min_speedup", "max_seconds", "max_megabytes", "near_limit", "baseline"])
         times = {name: seconds and {"seconds": seconds} for name, seconds in peers.items()}
         return records.targets({**unset, "boxes": boxes, "seconds": 20e-6, "peers": times})
 
