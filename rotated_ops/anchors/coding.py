@@ -49,7 +49,7 @@ class BoxCoder:
             dx, dy = dx * cos + dy * sin, dy * cos - dx * sin
         w, h, turn = nearest_spelling(w, h, angle, anchor_angle)
         # Empty boxes and anchors, such as padding, get finite deltas.
-        w, h, aw, ah = (side.clamp(min=_SLIVER) for side in (w, h, aw, ah))
+        w, h, aw, ah = (torch.where(side < _SLIVER, _SLIVER, side) for side in (w, h, aw, ah))
         deltas = dx / aw, dy / ah, (w / aw).log(), (h / ah).log(), turn
         return like_inputs(torch.stack([d * k for d, k in zip(deltas, self.weights, strict=True)], dim=-1), any_tensor)
 
