@@ -31,6 +31,9 @@ if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ["OMP_NUM_THREADS"] = "1"
     torch.set_num_threads(1)
 
+# Some builds of torch have no torchvision, which the detectors need.
+collect_ignore = [] if importlib.util.find_spec("torchvision") else ["test_models.py", "test_training.py"]
+
 DEVICES = ["cpu", *(["cuda"] if torch.cuda.is_available() else [])]
 
 

@@ -174,10 +174,17 @@ FILTERED = ["box_iou", "box_iou aligned", "nms labelled", "skew_nms", "quad_nms"
 
 
 @pytest.mark.parametrize("name", [*FILTERED, "iou_loss", "match_anchors", "link_text", "clip", "min_area_box"])
-def test_exports_after_a_filter_on_the_data(name):
+@pytest.mark.parametrize("one_mask", [True, False])
+def test_exports_after_a_filter_on_the_data(name, one_mask):
+    if not one_mask and torch.__version__ < "2.10":
+        pytest.skip("this torch cannot broadcast the results of two filters")
+
     class Model(torch.nn.Module):
         def forward(self, inputs, ratings):
-            return CALLS[name].function(*(tensor[ratings[: len(tensor)] > 0.3] for tensor in inputs))
+            masks = [ratings[: len(tensor)] > 0.3 for tensor in inputs]
+            if one_mask and len(inputs[0]) == len(inputs[-1]):
+                masks = masks[:1] * len(inputs)
+            return CALLS[name].function(*(tensor[mask] for tensor, mask in zip(inputs, masks, strict=True)))
 
     inputs = list(CALLS[name].inputs("cpu"))
     exported, ratings = torch.export.export(Model(), (inputs, torch.rand(20))).module(), torch.rand(20)

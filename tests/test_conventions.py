@@ -54,12 +54,15 @@ def test_convert_is_differentiable():
 
 
 def bounding_boxes(data, layout):
-    return pytest.importorskip("torchvision.tv_tensors").BoundingBoxes(data, format=layout, canvas_size=(100, 100))
+    pytest.importorskip("torchvision.tv_tensors")
+    return pytest.importorskip("torchvision", "0.23").tv_tensors.BoundingBoxes(
+        data, format=layout, canvas_size=(100, 100)
+    )
 
 
 @pytest.mark.parametrize("layout", ["CXCYWHR", "XYWHR", "XYXYXYXY"])
 def test_torchvisions_bounding_boxes(device, dtype, layout):
-    box_convert = pytest.importorskip("torchvision.ops").box_convert
+    box_convert = pytest.importorskip("torchvision", "0.23").ops.box_convert
     boxes = random_boxes(50).to(device, dtype)
     boxes[:, 4] *= 3 / 4  # within half a turn, which corners can tell apart
     theirs = convert(boxes, "xywha", "torchvision")

@@ -89,9 +89,9 @@ def test_100_000_calls_leak_nothing(device):
         return resident_bytes(), sys.getallocatedblocks(), torch.cuda.memory_allocated() if device == "cuda" else 0
 
     before, after = held_after(2000), held_after(100_000)
-    # The smallest block from one operator alone would add over 5,000 objects, and a workspace megabytes.
+    # A leak in one operator would add an object for each of its calls, and one of a workspace megabytes.
     assert after[0] - before[0] < 500_000
-    assert after[1] - before[1] < 500
+    assert after[1] - before[1] < 100_000 / len(calls) / 2
     assert after[2] == before[2]
 
 

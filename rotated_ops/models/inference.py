@@ -11,12 +11,15 @@ from .data import Example
 from .detectors import Detector
 
 
+def input_size(model: Detector, image: Tensor) -> list[int]:
+    zoom = model.config.image_size / max(image.shape[-2:])
+    return [max(1, round(side * zoom)) for side in image.shape[-2:]]
+
+
 @torch.no_grad()
 def detect(model: Detector, image: Tensor) -> io.Labels:
     """Finds the text in a ``(3, H, W)`` image, seen at the model's ``image_size``. Boxes are in the image's pixels."""
-    zoom = model.config.image_size / max(image.shape[-2:])
-    size = [max(1, round(side * zoom)) for side in image.shape[-2:]]
-    was_training = model.training
+    size, was_training = input_size(model, image), model.training
     try:
         (found,) = model.eval()([resize_image(image, size)])
     finally:

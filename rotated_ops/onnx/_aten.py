@@ -8,7 +8,7 @@ import torch
 from onnxscript.function_libs.torch_lib.ops import core
 
 from . import _numerics
-from ._graph import BOOL, DOUBLE, INT32, INT64, Value, as_value, emit, translation, where
+from ._graph import BOOL, DOUBLE, INT32, INT64, Value, as_value, emit, for_any_arguments, translation, where
 
 aten = torch.ops.aten
 
@@ -40,7 +40,7 @@ def _keeping_digits(function: Callable[..., Any]) -> Callable[..., Any]:
             arguments = tuple(in_float64(item) if isinstance(item, float) else item for item in arguments)
         return function(*arguments, **options)
 
-    return translate
+    return for_any_arguments(translate)
 
 
 TRANSLATIONS: dict[Any, Callable[..., Any]] = {

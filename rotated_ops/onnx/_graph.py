@@ -4,6 +4,7 @@ ONNX Script would do this, but the exporter's tracer has no loops, and its compi
 """
 
 import functools
+import inspect
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -231,6 +232,12 @@ def subgraph(function: Callable[..., Sequence[Value]], *inputs: Value) -> ir.Gra
     return ir.Graph([value.source for value in inputs], outputs, nodes=nodes, name=next(_names))
 
 
+def for_any_arguments(translate: Callable[..., Any]) -> Callable[..., Any]:
+    """torch 2.7 passes over a translation whose parameters are not named as the operator's are, unless it has none."""
+    translate.__signature__ = inspect.Signature()  # type: ignore[attr-defined]
+    return translate
+
+
 def translation(function: Callable[..., Any]) -> Callable[..., Any]:
     """Makes a function of values fit the exporter's table of translations."""
 
@@ -245,7 +252,7 @@ def translation(function: Callable[..., Any]) -> Callable[..., Any]:
             result = function(*wrap(arguments), **{name: wrap(option) for name, option in options.items()})
         return result.source if isinstance(result, Value) else [value.source for value in result]
 
-    return translate
+    return for_any_arguments(translate)
 
 
 def geometry_dtype(*values: Value) -> ir.DataType:
