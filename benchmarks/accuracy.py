@@ -62,7 +62,8 @@ def compare(name: str, count: int, names: list[str], device: str) -> tuple[dict[
         both_ways = ops.box_iou(torch.stack([a, b]).to(device), torch.stack([b, a]).to(device), aligned=True)
         errors.append(np.abs(both_ways.cpu().numpy() - exact).max(0))
         for peer in names if start == 0 and not extreme else []:
-            row[peer] = summary(peer_errors(peer, a, b, exact))
+            if dtype == np.float32 or peer not in peers.FLOAT32_ONLY:
+                row[peer] = summary(peer_errors(peer, a, b, exact))
     errors = np.concatenate(errors)
     ours = {"Pairs": f"{count:,}: {name}", "Our tolerance": f"{tolerance:g}", "Ours": summary(errors)}
     return ours | {peer: row.get(peer, "") for peer in names}, bool((errors <= tolerance).all())

@@ -16,6 +16,7 @@ from .rows import Contender
 
 NAMES = ("mmcv", "detectron2", "torchvision", "ultralytics", "powerboxes", "cv2", "shapely", "supervision")
 ON_GPU = {"mmcv", "detectron2", "torchvision", "ultralytics"}
+FLOAT32_ONLY = {"mmcv", "detectron2"}  # in IoU and NMS on the CPU
 
 
 def installed() -> list[str]:
@@ -32,7 +33,7 @@ def _module(peer: str) -> Any:
 
 
 def _own_form(peer: str, boxes: Tensor) -> Any:
-    if peer in ("mmcv", "detectron2"):  # they take only float32 on the CPU
+    if peer in FLOAT32_ONLY:
         boxes = boxes.float()
     if peer in ("detectron2", "torchvision"):
         return ops.convert(boxes, "xywha", peer)

@@ -66,7 +66,10 @@ def check_same_device(**tensors: Tensor) -> None:
 def real_number(name: str, value: Any) -> float:
     if not isinstance(value, (float, int, torch.SymFloat, numbers.Real)):
         raise TypeError(f"{name}: expected a number, got {type(value).__name__}")
-    return torch.sym_float(value)  # type: ignore[return-value]
+    number = torch.sym_float(value)
+    if not number >= -math.inf:
+        raise ValueError(f"{name}: expected a number, got {value}")
+    return number  # type: ignore[return-value]
 
 
 def positive_number(name: str, value: Any) -> float:

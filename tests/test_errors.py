@@ -27,7 +27,7 @@ VALUE_ERRORS = {
     "scores: expected shape (3,), got (2,)": lambda: ops.nms(BOXES, SCORES[:2], 0.5),
     "labels: expected shape (3,), got (3, 1)": lambda: ops.nms(BOXES, SCORES, 0.5, labels=SCORES[:, None]),
     "iou_threshold: expected a number in [0, 1], got 50": lambda: ops.nms(BOXES, SCORES, 50),
-    "iou_threshold: expected a number in [0, 1], got nan": lambda: ops.nms(BOXES, SCORES, math.nan),
+    "iou_threshold: expected a number, got nan": lambda: ops.nms(BOXES, SCORES, math.nan),
     "max_output: expected at least 0, got -1": lambda: ops.nms(BOXES, SCORES, 0.5, max_output=-1),
     "boxes: expected at most": lambda: ops.nms(BOXES[0].expand(2**31, 5), SCORES[0].expand(2**31), 0.5),
     "low_iou: expected a number in (0, 1], got 0": lambda: ops.skew_nms(BOXES, SCORES, low_iou=0),

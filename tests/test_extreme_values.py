@@ -1,10 +1,13 @@
 """Every op, on values that a diverged network or a broken label file hands over."""
 
 import math
+from functools import partial
 
 import pytest
 import torch
 from calls import CALLS, assert_equal, each_call, run
+
+import rotated_ops as ops
 
 NOT_FINITE = [math.nan, math.inf, -math.inf]
 FINITE = [1e30, -1e30, 1e-20, 1e-42, 0.0, -3.0]
@@ -110,3 +113,40 @@ def test_complex_numbers_are_refused(call):
     first, *others = call.inputs("cpu")
     with pytest.raises(TypeError, match="complex64"):
         call.function(first.to(torch.complex64), *others)
+
+
+SUPPRESSORS = {
+    "nms": ops.nms,
+    "skew_nms": lambda boxes, scores, threshold: ops.skew_nms(boxes, scores, threshold, max_angle=0),
+    "quad_nms": lambda boxes, *others: ops.quad_nms(ops.to_corners(boxes), *others),
+    "nms_padded": lambda boxes, scores, threshold: ops.nms_padded(boxes[None], scores[None], threshold, 4)[0][0],
+    "soft_nms": lambda *arguments: ops.soft_nms(*arguments, sigma=1e-9)[0],
+    "fuse_boxes": lambda *arguments: ops.fuse_boxes(*arguments).indices,
+}
+
+
+@pytest.mark.parametrize("name", SUPPRESSORS)
+def test_thresholds_of_0_1_and_nan_with_tied_scores(backend, name):
+    # A box, its equal, one that overlaps it a little, and one that only touches it.
+    boxes = backend.tensor([[0, 0, 4, 2, 0], [0, 0, 4, 2, 0], [3.5, 0, 4, 2, 0], [-4, 0, 4, 2, 0]])
+    scores = backend.tensor([0.5] * 4)
+    assert [index for index in SUPPRESSORS[name](boxes, scores, 0).tolist() if index >= 0] == [0, 3]
+    assert SUPPRESSORS[name](boxes, scores, 1).tolist() == [0, 1, 2, 3]
+    with pytest.raises(ValueError, match="iou_threshold: expected a number, got nan"):
+        SUPPRESSORS[name](boxes, scores, math.nan)
+
+
+@pytest.mark.parametrize(
+    ("function", "row", "option"),
+    [
+        (partial(ops.select_anchors, stride=8), "select_anchors", "threshold"),
+        (partial(ops.inside_image, image_size=(9, 9)), "area", "padding"),
+        (ops.match_anchors, "match_anchors", "high"),
+        (ops.link_text, "link_text", "max_gap"),
+        (ops.soft_nms, "soft_nms", "min_score"),
+        (lambda _, **options: ops.BoxCoder(**options), "area", "max_log_scale"),
+    ],
+)
+def test_an_option_of_nan_is_refused(function, row, option):
+    with pytest.raises(ValueError, match=f"{option}: expected a number, got nan"):
+        function(*CALLS[row].inputs("cpu"), **{option: math.nan})

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from .._angles import cos_sin, nearest_spelling
 from .._arrays import Array, ArrayLike, like_inputs, to_box_pairs
-from .._checks import positive_number
+from .._checks import positive_number, real_number
 
 # A side may grow 62-fold, from 16 to 1,000 pixels. An untrained head would otherwise overflow exp.
 MAX_LOG_SCALE = math.log(1000 / 16)
@@ -37,6 +37,7 @@ class BoxCoder:
     max_log_scale: float = MAX_LOG_SCALE
 
     def __post_init__(self) -> None:
+        real_number("max_log_scale", self.max_log_scale)
         if len([positive_number("weights", weight) for weight in self.weights]) != 5:
             raise ValueError(f"weights: expected five numbers, got {self.weights}")
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from .._checks import check_same_device, check_shape, geometry_dtype
+from .._checks import check_same_device, check_shape, geometry_dtype, real_number
 from ..anchors.selection import AnchorMaps, as_maps
 from ._reduction import reduce
 
@@ -38,7 +38,7 @@ def multitask_loss(logits: Tensor, deltas: Tensor, labels: Tensor, targets: Tens
     classes = -scores.gather(-1, labels.long().clamp(min=0)[..., None])[..., 0].where(used, 0)
     error = (deltas.to(dtype) - targets.to(dtype)).where(labels[..., None] > 0, 0)
     regression = functional.smooth_l1_loss(error, torch.zeros_like(error), reduction="sum")
-    return (classes.sum() + balance * regression) / used.sum().clamp(min=1)
+    return (classes.sum() + real_number("balance", balance) * regression) / used.sum().clamp(min=1)
 
 
 def _widen(pred: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
