@@ -36,7 +36,9 @@ def _doors(
     yield from drop_ins.items()
     torch.compiler.reset()
     with torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True):
-        yield "`torch.compile`", partial(torch.compile(_Model(function), fullgraph=True), a, b)
+        compiled = partial(torch.compile(_Model(function), fullgraph=True), a, b)
+        compiled()
+        yield "`torch.compile`", compiled
     if not a.is_cuda and importlib.util.find_spec("onnxruntime"):
         import onnxruntime
 

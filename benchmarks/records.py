@@ -1,5 +1,6 @@
 """Times a row, and judges the numbers. A record is plain JSON."""
 
+import statistics
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,11 @@ MAX_LAG = 15e-6
 
 def record(row: Row, peers: list[str], device: str) -> Record:
     seconds, result = measure(row.ours.call, device)
+    baseline = row.baseline and measure(row.baseline.call, device)[0]
+    if baseline and row.min_speedup:
+        # In turns, so that a busy spell of the machine does not fall on one side only.
+        rounds = [[measure(own.call, device)[0] for own in (row.ours, row.baseline)] for _ in range(4)]
+        seconds, baseline = map(statistics.median, zip(*rounds, (seconds, baseline), strict=True))
     others = {}
     for name in peers:
         if (contender := row.peer(name)) is None:
@@ -40,9 +46,13 @@ def record(row: Row, peers: list[str], device: str) -> Record:
         "seconds": seconds,
         "megabytes": peak_megabytes(row.ours.call, device),
         "peers": others,
-        "baseline": row.baseline and {"name": row.baseline.name, "seconds": measure(row.baseline.call, device)[0]},
+        "baseline": row.baseline and {"name": row.baseline.name, "seconds": baseline},
         "limit": hardware_limit(moved, row.multiplies, device) if moved else None,
     }
+
+
+def ratio(value: float) -> str:
+    return f"1/{1 / value:,.0f}" if value < 0.1 else f"{value:.2g}×" if value < 9.95 else f"{value:,.0f}×"
 
 
 def fastest_peer(record: Record, among: tuple[str, ...] | None = None) -> tuple[float, str] | None:
@@ -63,7 +73,7 @@ def targets(record: Record) -> dict[str, bool]:
     if least is None and record["boxes"] >= 1000 and fastest_peer(record):
         least = 2
     if least and (gain := speedup(record)):
-        verdicts[f"{least:.2g}×"] = gain >= least
+        verdicts[ratio(least)] = gain >= least
     elif peer := fastest_peer(record, ("mmcv", "torchvision")):
         verdicts[f"+{duration(MAX_LAG)}"] = record["seconds"] <= peer[0] + MAX_LAG
     if record["max_seconds"]:

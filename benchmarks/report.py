@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from .records import Record, fastest_peer, speedup, targets
-from .tables import cells, markdown, ratio
+from .records import Record, fastest_peer, ratio, speedup, targets
+from .tables import cells, markdown
 from .timing import duration
 
 ROOT = Path(__file__).parents[1]

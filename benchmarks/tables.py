@@ -3,19 +3,17 @@
 from tabulate import tabulate
 
 from . import peers
-from .records import Record, speedup, targets
+from .records import Record, ratio, speedup, targets
 from .timing import duration
-
-
-def ratio(value: float) -> str:
-    return f"{value:.2g}×" if value < 9.95 else f"{value:,.0f}×"
 
 
 def cells(record: Record) -> dict[str, str]:
     row = {"Work": record["name"], "Ours": duration(record["seconds"])}
     for name in peers.NAMES:
         if peer := record["peers"].get(name):
-            row[name] = duration(peer["seconds"]) + (f" ({100 * peer['differ']:.2g}% differ)" * (peer["differ"] > 0))
+            row[name] = duration(peer["seconds"]) + (
+                f" ({100 * peer['differ']:.{3 if peer['differ'] > 0.99 else 2}g}% differ)" * (peer["differ"] > 0)
+            )
         else:
             row[name] = "failed" * (name in record["peers"])
     baseline, gain = record["baseline"], speedup(record)

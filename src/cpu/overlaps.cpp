@@ -16,21 +16,27 @@ template <class Kind, class T, class Out> void fill_matrices(int threads, const 
   if (transposed) std::swap(a, b), std::swap(rows, columns);
 
   const int64_t tiles = ceil_div(columns, Tile::kMaxColumns);
-  // Zeroing is several times as fast in long runs as in a tile's pieces of rows.
-  if (tiles > 1 || transposed) {
+  // Zeroing is several times as fast in long runs as in a tile's pieces of rows. Where there are rows
+  // enough, a task zeroes and fills whole ones, so that no cache line moves between cores.
+  const bool whole_rows = !transposed && (tiles == 1 || batches * rows >= 256 * threads);
+  if (!whole_rows) {
     parallel_ranges(batches * size, (2 << 20) / sizeof(Out), threads,
                     [&](int64_t begin, int64_t end, int) { memset(out + begin, 0, (end - begin) * sizeof(Out)); });
   }
   // Each strip of rows prepares its columns anew, so strips are tall, yet enough for all threads.
-  const int64_t wanted = threads == 1 ? 1 : ceil_div(2 * threads, batches * tiles);
-  const int64_t strip = clamp<int64_t>(ceil_div(rows, wanted * 16) * 16, 64, 4096), strips = ceil_div(rows, strip);
-  parallel_for(batches * tiles * strips, threads, [&](int64_t task, int) {
-    const int64_t batch = task / tiles / strips, row = task / tiles % strips * strip,
-                  column = task % tiles * Tile::kMaxColumns;
-    const int width = int(lo<int64_t>(Tile::kMaxColumns, columns - column));
-    Tile(b + Kind::kFields * (batch * columns + column), width, pitch, transposed, mode)
-        .fill(a + Kind::kFields * (batch * rows + row), lo(strip, rows - row),
-              out + batch * size + (transposed ? column * pitch + row : row * pitch + column));
+  const int64_t pieces = whole_rows ? 1 : tiles, piece = whole_rows ? columns : Tile::kMaxColumns;
+  const int64_t wanted = threads == 1 ? 1 : ceil_div(2 * threads, batches * pieces);
+  const int64_t strip = clamp<int64_t>(ceil_div(rows, wanted * 16) * 16, 64, 1024), strips = ceil_div(rows, strip);
+  parallel_for(batches * pieces * strips, threads, [&](int64_t task, int) {
+    const int64_t batch = task / pieces / strips, row = task / pieces % strips * strip, first = task % pieces * piece;
+    const int64_t height = lo(strip, rows - row);
+    if (whole_rows && tiles > 1) memset(out + batch * size + row * pitch, 0, height * pitch * sizeof(Out));
+    for (int64_t column = first; column < lo(first + piece, columns); column += Tile::kMaxColumns) {
+      const int width = int(lo<int64_t>(Tile::kMaxColumns, columns - column));
+      Tile(b + Kind::kFields * (batch * columns + column), width, pitch, transposed, mode)
+          .fill(a + Kind::kFields * (batch * rows + row), height,
+                out + batch * size + (transposed ? column * pitch + row : row * pitch + column));
+    }
   });
 }
 
