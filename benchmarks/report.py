@@ -72,19 +72,17 @@ def main() -> None:
     draw_chart(headlines, ROOT / "docs/figures/speedups.svg")
     fill("docs/benchmarks.md", "machine", "\n\n".join({f"{table['machine']}.": 0 for table in tables.values()}))
 
+    narrow = load("avx2")
+    everything = [*tables.values(), *({**table, "title": f"AVX2 only: {table['title']}"} for table in narrow.values())]
     missed = [
         {"Table": table["title"].partition(" (")[0], **comparison(record["name"], record), "Target": target}
-        for table in tables.values()
+        for table in everything
         for record in table["records"]
         for target, met in targets(record).items()
         if not met
     ]
     fill("docs/benchmarks.md", "misses", markdown(missed) if missed else "None.")
-    sections = [
-        f"## {table['title']}{note}\n\n{markdown(list(map(cells, table['records'])))}"
-        for own, note in ((tables, ""), (load("avx2"), ", with AVX2 only"))
-        for table in own.values()
-    ]
+    sections = [f"## {table['title']}\n\n{markdown(list(map(cells, table['records'])))}" for table in everything]
     fill("docs/timings.md", "tables", "\n\n".join(sections))
     fill("docs/algorithms.md", "accuracy", markdown(load("accuracy")))
 
