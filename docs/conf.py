@@ -5,3 +5,4 @@ autodoc_typehints = "none"
 autodoc_preserve_defaults = True
 autodoc_member_order = "bysource"
 myst_heading_anchors = 2
+html_show_copyright = False

@@ -6,11 +6,6 @@
 
 namespace rotated_ops {
 
-// Lane i holds the shape at fields(i).
-template <class T, class Kind = Boxes, class F> RO_INLINE auto gather_boxes(F fields) {
-  return Kind::make([&](int k) { return Pack<T>::generate([&](int lane) { return fields(lane)[k]; }); });
-}
-
 // Of consecutive rows of kFields numbers, gives the function from k to their k-th. Lanes past
 // `available` repeat the last row.
 template <int kFields, class T> RO_INLINE auto fields_of(const T* rows, int64_t available) {
