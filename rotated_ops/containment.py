@@ -22,5 +22,5 @@ def points_in_quads(points: ArrayLike, quads: ArrayLike) -> Array:
     >>> points_in_quads([[1, 1], [2, 2]], [[[0, 0], [4, 0], [1, 1], [0, 4]]]).tolist()
     [[True], [False]]
     """
-    (spots, regions), any_tensor = to_tensors(points=points, quads=quads, empty={"points": (0, 2), "quads": (0, 4, 2)})
+    (spots, regions), any_tensor = to_tensors(points=points, quads=quads, empty={"points": (0, 2)})
     return like_inputs(_native.points_in_quads(spots.detach(), regions.detach()), any_tensor)

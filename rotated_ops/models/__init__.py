@@ -1,5 +1,7 @@
 """Reference text detectors built from the public ops, with their data and training. This needs the `models` extra."""
 
+from .._extras import missing_extra
+
 try:
     from .checkpoints import load, save
     from .config import Config, Recipe
@@ -10,7 +12,7 @@ try:
     from .synthetic import render_examples
     from .training import train
 except ModuleNotFoundError as error:
-    raise ImportError(f'This needs {error.name}. In a clone of rotated-ops: pip install ".[models]"') from error
+    raise missing_extra(error, "models") from error
 
 __all__ = [
     "ASRPN",
