@@ -40,6 +40,20 @@ def test_nms_compares_labels_and_takes_no_boxes(nms, row):
     assert (kept.shape, keep.shape, keep.dtype) == ((0, len(row) + 1), (0,), torch.int64)
 
 
+@pytest.mark.parametrize(
+    ("nms", "iou", "row"),
+    [(ours.nms_rotated, ours.box_iou_rotated, [0.0, 0, 4, 2, 1]), (ours.nms_quadri, ours.box_iou_quadri, SQUARE)],
+)
+def test_a_trailing_score_is_ignored(nms, iou, row):
+    shapes, scores = torch.tensor([row]), torch.tensor([0.7])
+    scored, _ = nms(shapes, scores, 0.5)
+    assert iou(scored, shapes).tolist() == iou(shapes, scored).tolist() == iou(scored, scored).tolist() == [[1]]
+    assert iou(scored[:0], shapes).shape == (0, 1)
+    assert nms(scored, scores, 0.5)[1].tolist() == [0]
+    with pytest.raises(ValueError, match="expected shape"):
+        iou(torch.cat([scored, scores[None]], dim=1), shapes)
+
+
 def test_only_the_diff_ious_have_gradients():
     a = torch.tensor([[[0.0, 0, 0, 4, 2, 2, 0]]], requires_grad=True)
     b = torch.tensor([[[1.0, 0, 1, 4, 2, 2, 0]]])
@@ -56,7 +70,7 @@ def test_polygons(device):
     inside = ours.points_in_polygons(quads.new_tensor([[0.5, 0.5], [3, 3], [5, 1]]), quads)
     assert (inside.tolist(), inside.dtype) == ([[1, 1], [1, 0], [0, 0]], torch.float32)
     points = torch.cartesian_prod(quads.new_tensor([0, 2, 4]), quads.new_tensor([0, 1, 2])).reshape(1, 18)
-    assert ours.min_area_polygons(points.requires_grad_()).tolist() == [[0, 0, 4, 0, 4, 2, 0, 2]]
+    assert ours.min_area_polygons(points.requires_grad_()).tolist() == [[4, 0, 0, 0, 0, 2, 4, 2]]
     with pytest.raises(ValueError, match=r"polygons: expected shape \(N, 8\), got \(2, 6\)"):
         ours.points_in_polygons(quads[:, :2], quads[:, :6])
 

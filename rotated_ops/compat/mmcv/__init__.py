@@ -1,0 +1,27 @@
+"""The rotated ops of ``mmcv.ops``. Angles are radians, and quadrilaterals are rows of eight numbers."""
+
+from ._installation import install, patch
+from .filters import active_rotated_filter
+from .overlap import box_iou_quadri, box_iou_rotated, diff_iou_rotated_2d, diff_iou_rotated_3d
+from .point_sets import chamfer_distance, min_area_polygons, points_in_polygons
+from .pooling import RoIAlignRotated, roi_align_rotated
+from .suppression import batched_nms, nms_quadri, nms_rotated
+
+# patch() and install() swap in every other name of this list.
+__all__ = [
+    "RoIAlignRotated",
+    "active_rotated_filter",
+    "batched_nms",
+    "box_iou_quadri",
+    "box_iou_rotated",
+    "chamfer_distance",
+    "diff_iou_rotated_2d",
+    "diff_iou_rotated_3d",
+    "install",
+    "min_area_polygons",
+    "nms_quadri",
+    "nms_rotated",
+    "patch",
+    "points_in_polygons",
+    "roi_align_rotated",
+]

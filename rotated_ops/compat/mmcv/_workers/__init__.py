@@ -1,0 +1,1 @@
+"""install() puts this folder first on sys.path, which processes that multiprocessing spawns inherit."""
