@@ -1,19 +1,14 @@
 import importlib.util
 import os
-import subprocess
-import sys
-import sysconfig
 from dataclasses import dataclass
 from pathlib import Path
 
+import emulator
 import pytest
 import torch
-from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
 from rotated_ops._native import backends
-
-ROOT = Path(__file__).parents[1]
 
 # The backend fixture only selects a module, so examples may share it.
 settings.register_profile(
@@ -57,16 +52,7 @@ class Backend:
 @pytest.fixture(scope="session")
 def emulated_kernels():
     """The CUDA sources, built to run on the host."""
-    folder = ROOT / "build" / f"emulator-{sys.implementation.cache_tag}"
-    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
-    configure = ["-S", ROOT / "tests/emulator", "-B", folder, "-GNinja", f"-DPython_EXECUTABLE={sys.executable}"]
-    with FileLock(f"{folder}.lock"):  # against pytest's other workers
-        for arguments in (configure, ["--build", folder]):
-            subprocess.run(["cmake", *arguments], check=True, env={**os.environ, "PATH": path})
-    spec = importlib.util.spec_from_file_location("_cuda_emulated", next(folder.glob("_cuda_emulated.*")))
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
+    return emulator.load()
 
 
 @pytest.fixture(params=[*backends.usable_instruction_sets(), "emulated", *DEVICES[1:]])

@@ -5,8 +5,24 @@ include(../../cmake/backend.cmake)
 
 file(GLOB cuda_sources CONFIGURE_DEPENDS "${SRC}/cuda/*.cu")
 set_source_files_properties(${cuda_sources} PROPERTIES LANGUAGE CXX)
-add_backend(_cuda_emulated "the host" fibers.cpp ${cuda_sources})
+add_backend(_cuda_emulated "the host" scheduler.cpp memory.cpp ${cuda_sources})
 target_include_directories(_cuda_emulated PRIVATE .)
+
+# __init__.py puts copies of some headers there, with faults that a test can switch on.
+target_include_directories(_cuda_emulated BEFORE PRIVATE "${CMAKE_BINARY_DIR}/planted")
+target_compile_definitions(_cuda_emulated PRIVATE PLANTED_HEADERS="${PLANTED_HEADERS}")
+target_link_libraries(_cuda_emulated PRIVATE ${CMAKE_DL_LIBS})
+set_source_files_properties(scheduler.cpp memory.cpp PROPERTIES COMPILE_OPTIONS -O2)
+
 # A misaligned access is an error on a GPU, and shared memory is read through casts.
-target_compile_options(_cuda_emulated PRIVATE
-  -O1 -fno-strict-aliasing -fsanitize=alignment,bounds -fsanitize-undefined-trap-on-error)
+set(kernel_options -O1 -g1 -fno-strict-aliasing -fsanitize=alignment,bounds -fsanitize-undefined-trap-on-error)
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU"
+   AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 11)
+  # Calls memory.cpp before each access. A load that was moved out of a loop might be one that the source never makes.
+  list(APPEND kernel_options -fsanitize=thread --param=tsan-distinguish-volatile=1
+    --param=tsan-instrument-func-entry-exit=0 -fno-tree-loop-im -fno-threadsafe-statics)
+  target_compile_definitions(_cuda_emulated PRIVATE CHECKS_ACCESSES=true)
+else()
+  target_compile_definitions(_cuda_emulated PRIVATE CHECKS_ACCESSES=false)
+endif()
+set_source_files_properties(${cuda_sources} PROPERTIES COMPILE_OPTIONS "${kernel_options}")
