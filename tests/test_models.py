@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from safetensors.torch import save_file
@@ -16,7 +17,6 @@ import rotated_ops
 from rotated_ops import area, box_iou, enlarge, io, models, points_in_boxes
 from rotated_ops.models.checkpoints import Checkpoint
 from rotated_ops.models.crops import Crops
-from rotated_ops.models.proposals import CODER
 from rotated_ops.models.synthetic import SMALL_DETECTOR
 from rotated_ops.models.targets import Truth, draw_sample
 
@@ -73,11 +73,12 @@ def test_rrpn_defaults_to_the_paper():
     assert [weight.requires_grad for weight in model.backbone.parameters()] == [False] * 14 + [True] * 12
 
 
-def test_as_rpn_defaults_to_the_slides():
-    model = models.ASRPN(pretrained=False)
-    assert (model.config.backbone, model.backbone.strides) == ("resnet50", [8, 16, 32])
+@pytest.mark.parametrize("backbone", [None, "resnet50"])
+def test_as_rpn_has_the_slides_pyramid_and_losses(backbone):
+    model = models.ASRPN(backbone, pretrained=False)
+    assert (model.config.backbone, model.backbone.strides) == (backbone or "resnet18", [8, 16, 32])
     assert set(model([torch.rand(3, 96, 96)], [{"boxes": BOXES}])) == {
-        *("location", "angle", "shape", "proposals", "head")
+        *("location", "angle", "shape", "fit", "proposals", "head")
     }
 
 
@@ -116,7 +117,7 @@ def test_bytes_and_floats_are_the_same_image():
 def test_candidates_in_an_ignored_region_are_not_background():
     candidates = torch.tensor([[60, 40, 70, 14, 0.3], [200, 200, 20, 10, 0], [300, 300, 20, 10, 0]])
     truth = Truth(candidates[:1], torch.tensor([[200, 200, 100, 30, 0.0], [60, 40, 90, 30, 0.3]]))
-    sample = draw_sample(candidates, *rotated_ops.match_anchors(candidates, truth.boxes), truth, CODER, 8)
+    sample = draw_sample(candidates, *rotated_ops.match_anchors(candidates, truth.boxes), truth, 8)
     assert (sample.indices.tolist(), sample.labels.tolist()) == ([0, 2], [1, 0])
 
 
@@ -191,6 +192,15 @@ def test_a_checkpoint_restores_its_detector(detector, tmp_path):
     assert (type(loaded), loaded.config, loaded.training) == (detector, model.config, False)
     torch.testing.assert_close(loaded.state_dict(), model.state_dict(), atol=0, rtol=0)
     assert models.load(tmp_path / "model.safetensors", link=True).config.link
+
+
+def test_released_checkpoints_give_their_boxes(data):
+    releases = sorted(data.parent.glob("releases/*/model.safetensors"))
+    if not releases:
+        pytest.skip("there is no folder of released checkpoints beside the data")
+    for path in releases:
+        found = models.detect(models.load(path, unfinished=False), io.read_image(path.with_name("words.png")))
+        np.testing.assert_allclose(found.boxes, np.loadtxt(path.with_name("boxes.txt")), atol=1e-3)
 
 
 def _drop_a_weight(path):

@@ -1,7 +1,9 @@
 """Training, and the train, detect and demo commands."""
 
 import dataclasses
+import os
 import re
+import signal
 import subprocess
 import sys
 import time
@@ -10,12 +12,13 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
-from torchvision.transforms.v2.functional import pil_to_tensor, resize, to_pil_image
+from torchvision.transforms.v2.functional import resize, to_pil_image
 
 from rotated_ops import io, metrics, models
 from rotated_ops.cli import main
 from rotated_ops.models import checkpoints
 from rotated_ops.models.checkpoints import Checkpoint
+from rotated_ops.models.run import Run
 from rotated_ops.models.synthetic import SMALL_DETECTOR, small_recipe
 
 SMALL = ["--backbone", "test_resnet", "--pyramid", "--no-pretrained", "--batch-size", "2", "--device", "cpu"] + [
@@ -121,6 +124,68 @@ def test_a_killed_run_resumes_to_the_same_weights(command, tmp_path):
     assert_same_weights(path, tmp_path / "unbroken")
 
 
+def test_ctrl_c_saves_the_run_between_steps(command, tmp_path, monkeypatch):
+    command, path, descend = [*command, "--steps", "5"], command[-1], Run.descend
+    cli(*command, "-o", tmp_path / "unbroken")
+
+    def press_in_third_step(run, loss):
+        if run.step == 2:
+            signal.raise_signal(signal.SIGINT)
+        descend(run, loss)
+
+    monkeypatch.setattr(Run, "descend", press_in_third_step)
+    with pytest.raises(SystemExit, match="130"):
+        cli(*command)
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    with pytest.raises(ValueError, match=r"^unfinished: .* holds step 3 of 5"):
+        models.load(path, unfinished=False)
+    cli(*command)
+    assert_same_weights(path, tmp_path / "unbroken")
+    models.load(path, unfinished=False)
+
+
+def test_a_run_that_took_no_step_leaves_no_file(command, monkeypatch):
+    def press_twice(*_):
+        signal.raise_signal(signal.SIGINT)
+        signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(Run, "descend", press_twice)
+    with pytest.raises(SystemExit, match="130"):
+        cli(*command)
+    assert os.listdir(command[-1].parent) == ["photos"]
+
+
+def test_raising_steps_extends_a_finished_run(command, monkeypatch):
+    rates, descend = [], Run.descend
+    monkeypatch.setattr(
+        Run, "descend", lambda run, loss: (rates.append(run.schedule.get_last_lr()), descend(run, loss))
+    )
+    cli(*command, "--steps", "5")
+    before = Checkpoint.read(command[-1]).weights["head.layers.0.weight"].clone()
+    cli(*command, "--steps", "10")
+    after = models.load(command[-1], unfinished=False)
+    assert [own[0] for own in rates] == pytest.approx([0.25e-3, 0.5e-3, 0.75e-3, 1e-3, 0.5e-3] * 2)
+    assert 0 < (after.head.layers[0].weight - before).abs().max() < 5e-3
+    with pytest.raises(SystemExit, match="steps: expected more than the 10"):
+        cli(*command, "--steps", "7")
+
+
+@pytest.mark.parametrize("spread", [0.02, 0.25])
+def test_a_pretrained_backbone_learns_in_proportion_to_its_weights(spread):
+    model = models.ASRPN(pretrained=False, **SMALL_DETECTOR)
+    for weight in model.backbone.body.parameters():
+        torch.nn.init.normal_(weight, std=spread)
+    rates = {group["initial_lr"] for group in Run(model, models.Recipe(), {}, None, False).optimizer.param_groups}
+    assert sorted(rates) == pytest.approx(sorted([1e-3, 6e-3 * spread]), rel=0.05)
+
+
+def test_a_checkpoint_remembers_its_label_format(examples, tmp_path):
+    folder = write_set(tmp_path / "photos", examples[:2], "msra-td500")
+    cli("train", folder, "--format", "msra-td500", *SMALL, "--cache", "--steps", "1", "-o", tmp_path / "new/run")
+    models.save(models.load(tmp_path / "new/run"), tmp_path / "copy")
+    assert models.load(tmp_path / "copy").format == "msra-td500"
+
+
 def test_stopping_in_the_middle_of_a_write_keeps_the_last_checkpoint(command, monkeypatch):
     save_file = checkpoints.save_file
 
@@ -137,7 +202,7 @@ def test_stopping_in_the_middle_of_a_write_keeps_the_last_checkpoint(command, mo
 
 
 def test_two_processes_share_each_batch(command, tmp_path):
-    command = [*command, "--steps", "3", "--model", "as-rpn"]
+    command = [*command, "--steps", "3"]
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
     subprocess.run([*torchrun, "--nproc-per-node=2", "-m", "rotated_ops.cli", *command], check=True)
     assert Checkpoint.read(tmp_path / "run.safetensors").run["step"] == 3
@@ -150,11 +215,12 @@ def test_another_runs_checkpoint_is_never_replaced(command, tmp_path):
     before = path.read_bytes()
     cli(*command, "--steps", "1")
     for change, named in [
-        (["--steps", "2"], "steps"),
         (["--steps", "1", "--set", "context=1.2"], "context"),
         (["--steps", "1", "--hold-out", "2"], "data"),
     ]:
-        with pytest.raises(SystemExit, match=rf"run.safetensors: belongs to another run \(they differ in {named}\)"):
+        with pytest.raises(
+            SystemExit, match=rf"--output: .*run.safetensors belongs to another run \(they differ in {named}\)"
+        ):
             cli(*command, *change)
     assert path.read_bytes() == before
     path.write_text("notes")
@@ -164,7 +230,7 @@ def test_another_runs_checkpoint_is_never_replaced(command, tmp_path):
 
 
 def test_a_diverged_run_keeps_its_last_good_checkpoint(command):
-    with pytest.raises(SystemExit, match="diverged"):
+    with pytest.raises(SystemExit, match="--set learning_rate: training diverged"):
         cli(*command, "--steps", "9", "--save-every", "1", "--set", "learning_rate=1e30")
     assert all(weight.isfinite().all() for weight in Checkpoint.read(command[-1]).weights.values())
 
@@ -191,7 +257,10 @@ def test_train_names_a_corrupt_image(command, options):
         (["--set", "colour=1"], "colour"),
         (["--steps", "0"], "steps: expected"),
         (["--format", "dota", "dota"], "--format: expected"),
-        (["--hold-out", "1"], "at least 2"),
+        (["--hold-out", "1"], "--hold-out: expected at least 2"),
+        (["--set", "crop_size=8"], "--set crop_size: expected"),
+        (["--set", 'context="wide"'], "--set context: expected"),
+        (["--workers", "-1"], "workers: expected"),
     ],
 )
 def test_train_refuses_bad_options(command, options, message):
@@ -206,79 +275,12 @@ def test_train_names_a_label_with_no_image(command):
         cli(*command)
 
 
-def assert_results(path, format, checkpoint, images):
-    """That the result files hold what the detector finds in these Pillow images."""
-    model, written = models.load(checkpoint), io.read_labels(path, format, results=True)
-    expected = {name: models.detect(model, pil_to_tensor(image.convert("RGB"))) for name, image in images.items()}
-    assert all(len(found) for found in expected.values())
-    assert metrics.evaluate(expected, written, "iou", iou_threshold=0.95).f_measure == 1
-
-
 def test_detections_are_in_the_pixels_of_the_image(trained, unseen):
     enlarged = [
         models.Example.in_memory(each.name, resize(each.read(), [576, 576]), io.Labels(each.labels.quads * 3))
         for each in unseen
     ]
     assert models.evaluate(models.load(trained("rrpn")), enlarged).f_measure >= 0.8
-
-
-def test_detect_reads_any_kind_of_image(trained, unseen, tmp_path):
-    picture, folder = to_pil_image(unseen[0].read()), tmp_path / "photos"
-    grey = picture.convert("L")
-    folder.mkdir()
-    grey.save(folder / "grey.png")
-    picture.convert("RGBA").save(folder / "rgba.png")
-    Image.fromarray(np.array(grey).astype(np.uint16) * 257).save(folder / "deep.png")
-    picture.save(tmp_path / "single.BMP")
-    outputs = ["-o", tmp_path / "found", "--pictures", tmp_path / "pictures"]
-    cli("detect", trained("rrpn"), folder, tmp_path / "single.BMP", *outputs)
-    images = {"grey": grey, "deep": grey, "rgba": picture, "single": picture}
-    assert_results(tmp_path / "found", "icdar2015", trained("rrpn"), images)
-    for name in images:
-        assert io.read_image(tmp_path / f"pictures/{name}.jpg").shape == (3, 192, 192)
-
-
-@pytest.mark.parametrize(("format", "degrees"), [("icdar2015", 180), ("msra-td500", 0)])
-def test_exif_rotation_follows_the_format(format, degrees, trained, unseen, tmp_path):
-    picture, exif = to_pil_image(unseen[0].read()), Image.Exif()
-    exif[0x0112] = 3  # shown upside down
-    picture.save(tmp_path / "turned.png", exif=exif)
-    cli("detect", trained("rrpn"), tmp_path / "turned.png", "-o", tmp_path / "found", "--format", format)
-    assert_results(tmp_path / "found", format, trained("rrpn"), {"turned": picture.rotate(degrees)})
-
-
-@pytest.mark.parametrize("format", io.FORMATS)
-def test_detect_writes_every_format(format, trained, unseen, tmp_path):
-    folder = write_set(tmp_path / "photos", unseen[:1])
-    cli("detect", trained("rrpn"), folder, "-o", tmp_path / "found.zip", "--format", format)
-    written = io.read_labels(tmp_path / "found.zip", format, results=True, images=folder)["1-0"]
-    expected = models.detect(models.load(trained("rrpn")), unseen[0].read())
-    np.testing.assert_allclose(written.scores, expected.scores)
-
-
-def test_detect_skips_and_names_a_corrupt_image(trained, unseen, tmp_path):
-    folder = write_set(tmp_path / "photos", unseen[:2])
-    (folder / "1-0.png").write_bytes((folder / "1-0.png").read_bytes()[:500])
-    with pytest.raises(SystemExit, match=r"skipped 1 of 2 images: .*1-0\.png"):
-        cli("detect", trained("rrpn"), folder, "-o", tmp_path / "found")
-    assert list(io.read_labels(tmp_path / "found", "icdar2015")) == ["1-1"]
-
-
-def test_detect_replaces_nothing_unasked(trained, unseen, tmp_path):
-    folder, other = (write_set(tmp_path / name, unseen[:1]) for name in ("photos", "more"))
-    checkpoint, output = trained("rrpn"), ["-o", tmp_path / "found"]
-    cli("detect", checkpoint, folder, *output)
-    for arguments, message in [
-        ([folder, *output], "is in use"),
-        ([folder, "-o", tmp_path / "new", "--pictures", other], "is in use"),
-        ([folder, *output, "--pictures", folder, "--overwrite"], "holds the images themselves"),
-        ([folder, other, *output, "--overwrite"], "share one result file"),
-    ]:
-        with pytest.raises(SystemExit, match=message):
-            cli("detect", checkpoint, *arguments)
-    assert (tmp_path / "found/res_1-0.txt").read_text() != ""
-    cli("detect", checkpoint, folder, *output, "--overwrite", "--score-threshold", "1")
-    assert (tmp_path / "found/res_1-0.txt").read_text() == ""
 
 
 def test_demo(tmp_path, capsys):

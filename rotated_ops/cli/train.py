@@ -1,6 +1,7 @@
 """Train a text detector on labelled images.
 
-Run the same command again to resume. For several processes, start it with `torchrun -m rotated_ops.cli train`.
+Ctrl-C saves the run, and the same command resumes it. For several processes, start it with
+`torchrun -m rotated_ops.cli train`.
 """
 
 import argparse
@@ -18,6 +19,8 @@ from torch import distributed
 from .. import io
 
 _NAMED_SETTINGS = ("backbone", "pyramid", "pooling", "steps", "batch_size", "pretrained")
+# Arguments of `models` whose flags have other names.
+_FLAGS = {"every": "--hold-out", "path": "--output", "learning_rate": "--set learning_rate"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,12 +29,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--format", nargs="+", required=True, choices=io.FORMATS, help="of the labels: one for all, or one for each")
     add("--labels", nargs="+", type=Path, help="a folder or zip for each set, if the labels are not with the images")
     add("-o", "--output", required=True, type=Path, help="the checkpoint to write, or to resume from")
-    add("--model", choices=("rrpn", "as-rpn"), default="rrpn")
-    add("--backbone", help="a timm model (default: vgg16 for rrpn, resnet50 for as-rpn)")
+    add("--model", choices=("rrpn", "as-rpn"), default="as-rpn", help="(default: %(default)s)")
+    add("--backbone", help="a timm model (default: resnet18 for as-rpn, whose slides use resnet50; vgg16 for rrpn)")
     add("--pyramid", action=argparse.BooleanOptionalAction, help="use a feature pyramid (default: for as-rpn)")
     add("--pooling", choices=("pool", "align"), help="(default: pool for rrpn, align for as-rpn)")
     add("--pretrained", action=argparse.BooleanOptionalAction, help="start from ImageNet weights (default: yes)")
-    add("--steps", type=int)
+    add("--steps", type=int, help="the step to end at. Raise it to extend a finished run")
     add("--batch-size", type=int, help="crops a step, over all processes")
     add("--set", action="append", default=[], type=_setting, metavar="NAME=JSON", help="a field of Config or Recipe")
     add("--hold-out", type=int, metavar="N", help="train without every Nth image, and score those at each checkpoint")
@@ -39,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--precision", choices=("float32", "bfloat16", "float16"), help="(default: float16 on a GPU, else float32)")
     add("--cache", action="store_true", help="hold the decoded images in memory")
     add("--workers", type=int, default=0, help="processes that prepare crops")
-    add("--save-every", type=int, default=500, metavar="STEPS")
+    add("--save-every", type=int, default=500, metavar="STEPS", help="(default: %(default)s)")
 
 
 def _setting(text: str) -> tuple[str, Any]:
@@ -59,7 +62,7 @@ def _for_each_set(name: str, values: list[Any], count: int) -> list[Any]:
 @contextmanager
 def _own_device(kind: str) -> Iterator[torch.device]:
     """This process's device. Under torchrun, it also joins the others."""
-    from ..models.devices import usable_device
+    from ..models.checkpoints import usable_device
 
     device = usable_device(kind)
     if kind == "cuda":
@@ -76,6 +79,17 @@ def _own_device(kind: str) -> Iterator[torch.device]:
 
 
 def run(args: argparse.Namespace) -> None:
+    try:
+        _train(args)
+    except ValueError as error:
+        name, _, cause = str(error).partition(": ")
+        flags = _FLAGS | {setting: f"--set {setting}" for setting, _ in args.set}
+        if name not in flags:
+            raise
+        raise ValueError(f"{flags[name]}: {cause}") from error
+
+
+def _train(args: argparse.Namespace) -> None:
     from .. import models
 
     settings = {name: getattr(args, name) for name in _NAMED_SETTINGS if getattr(args, name) is not None}

@@ -1,104 +1,101 @@
 """The settings of a detector, and of its training."""
 
-from dataclasses import dataclass, fields
-from typing import Any, get_args, get_origin
-
-PRECISIONS = ("float32", "bfloat16", "float16")
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from math import inf
+from operator import index
+from typing import Any
 
 
 @dataclass(frozen=True)
 class Config:
-    """What a detector is. A checkpoint carries it."""
+    """What a detector is. A checkpoint carries it. The defaults here are RRPN's."""
 
     backbone: str = "vgg16"
-    """A timm model's name."""
+    """The name of a timm model."""
     pyramid: bool = False
-    """Use a feature pyramid of strides 8, 16 and 32, not one map of stride 16."""
+    """Whether to use a feature pyramid of strides 8, 16 and 32, instead of one map of stride 16."""
     channels: int = 96
-    """Of the pyramid and the proposal stage."""
+    """The number of channels in the pyramid and the proposal stage."""
     scales: tuple[float, ...] = (8, 16, 32)
-    """Of the anchors, in strides. On a pyramid the default is (4, 6). AS-RPN assigns levels by their mean."""
+    """The anchors' sizes, in strides. On a pyramid RRPN takes (4, 6). AS-RPN assigns lines to levels by their mean."""
     ratios: tuple[float, ...] = (2, 5, 8)
-    """Of RRPN's anchors."""
+    """The aspect ratios of RRPN's anchors."""
     context: float = 1.4
-    """The network finds boxes enlarged by this factor."""
+    """The network finds boxes that are enlarged by this factor, so that it sees their surroundings."""
     border_padding: float = 0.25
     """Anchors may cross the border by this share of the image's side."""
     proposals: int = 300
-    """The most that an image passes to the head."""
+    """The most proposals that an image passes to the head."""
     pooling: str = "pool"
     """``"pool"`` for RRoIPool on the finest map, or ``"align"`` for RRoIAlign."""
     pooled_size: tuple[int, ...] = (5, 12)
-    """Bins across and along a line."""
+    """The number of bins across and along a line."""
     head_width: int = 512
-    """Of the two fully connected layers."""
+    """The width of the head's two fully connected layers."""
     image_size: int = 640
-    """The long side that :func:`detect` resizes to, and that training jitters around."""
-    score_threshold: float = 0.8
-    """Detections score higher than this."""
+    """The long side that :func:`detect` resizes an image to, and that training jitters around."""
+    score_threshold: float = 0.5
+    """A detection must score higher than this."""
     nms_threshold: float = 0.4
-    """Of the final NMS, as a share of the smaller box."""
+    """The final NMS drops a box if it shares more than this part of the smaller one with a better box."""
     link: bool = False
-    """Join detections into lines."""
+    """Whether to join detections into lines with :func:`~rotated_ops.link_text`."""
 
     def __post_init__(self) -> None:
-        _check_numbers(self, may_be_zero=("border_padding", "score_threshold", "nms_threshold"))
-        _expect(self, "pooling", self.pooling in ("pool", "align"), "'pool' or 'align'")
-        _expect(self, "pooled_size", len(self.pooled_size) == 2, "two numbers")
-        _check_shares(self, "score_threshold", "nms_threshold")
+        _expect(self, "an integer above 0", lambda n: index(n) > 0, "channels", "proposals", "head_width", "image_size")
+        _expect(self, "a number above 0", lambda x: 0 < x < inf, "context")
+        _expect(self, "0 or more", lambda x: x >= 0, "border_padding")
+        _expect(self, "a number from 0 to 1", lambda x: 0 <= x <= 1, "score_threshold", "nms_threshold")
+        _expect(self, "a list of numbers above 0", lambda xs: min(xs) > 0, "scales", "ratios")
+        _expect(self, "two integers above 0", lambda ns: len(ns) == 2 and min(map(index, ns)) > 0, "pooled_size")
+        _expect(self, "'pool' or 'align'", lambda name: name in ("pool", "align"), "pooling")
+        _expect(self, "true or false", lambda flag: isinstance(flag, bool), "pyramid", "link")
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """How a detector is trained. A run resumes only under the recipe that it began with."""
+    """How a detector is trained. A run resumes only under the recipe that it began with, but for ``steps``."""
 
-    steps: int = 5000
-    batch_size: int = 4
-    """Crops a step, over all processes."""
+    steps: int = 2500
+    """The step at which the run ends. Raise it to extend a finished run."""
+    batch_size: int = 3
+    """The number of crops in a step, over all processes."""
     learning_rate: float = 1e-3
-    """AdamW's peak, between a linear warm-up and a cosine decay."""
+    """AdamW's rate between a warm-up of 60 steps and a linear decay over the last 40% of the run."""
     pretrained: bool = True
-    """Start from ImageNet weights. The backbone then learns at a fifth of the rate, and its first layers not at all."""
-    crop_size: int = 448
-    """Lines that are longer than a crop are learnt only in pieces."""
-    scale_jitter: tuple[float, ...] = (0.5, 1.4)
+    """Whether to start from ImageNet weights. The backbone's layers up to stride 4 then stay as they are."""
+    crop_size: int = 384
+    """The side of a crop, in pixels. Lines that are longer than a crop are learnt only in pieces."""
+    scale_jitter: tuple[float, ...] = (0.6, 1.25)
     """The range of an image's long side, as multiples of the detector's ``image_size``."""
     tilt: float = 15.0
-    """Most crops turn by up to this many degrees either way..."""
+    """Most crops are turned by up to this many degrees either way."""
     any_angle: float = 0.2
-    """...and this share of them by any angle."""
+    """This share of the crops is turned by any angle instead."""
     drop_unreadable: float = 0.8
-    """The chance that a difficult or don't-care label is left out of a crop's targets."""
+    """The chance that a difficult or don't-care label is ignored in a crop, instead of being a target."""
     seed: int = 0
+    """It decides the initial weights and every crop."""
 
     def __post_init__(self) -> None:
-        _check_numbers(self, may_be_zero=("tilt", "any_angle", "drop_unreadable", "seed"))
-        _expect(self, "scale_jitter", len(self.scale_jitter) == 2, "two numbers")
-        _expect(self, "crop_size", self.crop_size >= 64, "at least 64")
-        _check_shares(self, "any_angle", "drop_unreadable")
+        _expect(self, "an integer above 0", lambda n: index(n) > 0, "steps", "batch_size")
+        _expect(self, "an integer from 64", lambda n: index(n) >= 64, "crop_size")
+        _expect(self, "an integer from 0", lambda n: index(n) >= 0, "seed")
+        _expect(self, "0 or more", lambda x: 0 <= x < inf, "tilt")
+        _expect(self, "a number above 0", lambda x: 0 < x < inf, "learning_rate")
+        _expect(self, "a number from 0 to 1", lambda x: 0 <= x <= 1, "any_angle", "drop_unreadable")
+        _expect(self, "two numbers above 0", lambda xs: len(xs) == 2 and min(xs) > 0, "scale_jitter")
+        _expect(self, "true or false", lambda flag: isinstance(flag, bool), "pretrained")
 
 
-def _expect(settings: Any, name: str, holds: bool, expected: str) -> None:
-    if not holds:
-        raise ValueError(f"{name}: expected {expected}, got {getattr(settings, name)!r}")
-
-
-def _check_shares(settings: Any, *names: str) -> None:
+def _expect(settings: Any, expected: str, holds: Callable[[Any], bool], *names: str) -> None:
     for name in names:
-        _expect(settings, name, getattr(settings, name) <= 1, "a number in [0, 1]")
-
-
-def _check_numbers(settings: Any, may_be_zero: tuple[str, ...]) -> None:
-    """Checks each field against its annotation, and turns lists, as JSON gives them, into tuples."""
-    for field in fields(settings):
-        name, kind, values = field.name, field.type, (getattr(settings, field.name),)
-        if get_origin(kind) is tuple:
-            _expect(settings, name, isinstance(values[0], (tuple, list)) and len(values[0]) > 0, "a list of numbers")
-            kind, values = get_args(kind)[0], tuple(values[0])
-            object.__setattr__(settings, name, values)
-        assert isinstance(kind, type)
-        for value in values:
-            _expect(settings, name, isinstance(value, (int, float) if kind is float else kind), kind.__name__)
-            if kind in (int, float):
-                lowest = "0 or more" if name in may_be_zero else "more than 0"
-                _expect(settings, name, value >= 0 if name in may_be_zero else value > 0, lowest)
+        value = getattr(settings, name)
+        with suppress(TypeError, ValueError):  # such a value cannot even be tested
+            if holds(value):
+                # JSON gives lists, and settings must stay hashable.
+                object.__setattr__(settings, name, tuple(value) if isinstance(value, list) else value)
+                continue
+        raise ValueError(f"{name}: expected {expected}, got {value!r}")

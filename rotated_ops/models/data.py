@@ -16,11 +16,13 @@ class Example:
     read: Callable[[], Tensor]
     """Gives the uint8 image, of shape ``(3, H, W)``."""
     labels: io.Labels
+    format: str | None = None
+    """The format that the labels were read from."""
 
     @classmethod
-    def in_memory(cls, name: str, image: Tensor, labels: io.Labels) -> "Example":
+    def in_memory(cls, name: str, image: Tensor, labels: io.Labels, format: str | None = None) -> "Example":
         # Unlike a lambda, a bound method can be sent to a loader's workers.
-        return cls(name, image.detach, labels)
+        return cls(name, image.detach, labels, format)
 
 
 def read_examples(
@@ -40,10 +42,10 @@ def read_examples(
     if missing := sorted(labelled.keys() - paths.keys()):
         raise ValueError(f"{images}: has no image for {len(missing)} of the label files, such as {missing[0]}")
     examples = [
-        Example(str(paths[name]), partial(io.read_image, paths[name], format), labelled[name])
+        Example(str(paths[name]), partial(io.read_image, paths[name], format), labelled[name], format)
         for name in sorted(labelled)
     ]
-    return [Example.in_memory(each.name, each.read(), each.labels) for each in examples] if cache else examples
+    return [Example.in_memory(each.name, each.read(), each.labels, format) for each in examples] if cache else examples
 
 
 def hold_out(examples: Sequence[Example], every: int) -> tuple[list[Example], list[Example]]:

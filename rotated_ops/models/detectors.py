@@ -29,6 +29,8 @@ class Detector(nn.Module):
     text nor background. In eval mode ``model(images)`` gives each image's ``"boxes"`` and ``"scores"``.
     """
 
+    format: str | None = None
+    """The format of the labels that it was trained on, if they came from files."""
     name: ClassVar[str]
     proposal_stage: ClassVar[type[DenseAnchors] | type[SelectedAnchors]]
     defaults: ClassVar[dict[str, Any]]
@@ -132,12 +134,13 @@ class RRPN(Detector):
 class ASRPN(Detector):
     """Zhu, Du and Xiong's detector with selected anchors. It takes the arguments of :class:`RRPN`.
 
-    The defaults are ``"resnet50"``, a pyramid and RRoIAlign.
+    The defaults are ``"resnet18"``, a pyramid and RRoIAlign. The slides' backbone is ``"resnet50"``.
     """
 
     name = "as-rpn"
     proposal_stage = SelectedAnchors
-    defaults: ClassVar[dict[str, Any]] = {"backbone": "resnet50", "pyramid": True, "pooling": "align"}
+    # At a scale of 10 most lines fall to stride 8, where several cells lie across their centres.
+    defaults: ClassVar[dict[str, Any]] = {"backbone": "resnet18", "pyramid": True, "pooling": "align", "scales": (10,)}
 
 
 DETECTORS: dict[str, type[Detector]] = {detector.name: detector for detector in (RRPN, ASRPN)}

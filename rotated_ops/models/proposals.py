@@ -10,7 +10,7 @@ from torch import Tensor
 from .. import BoxCoder, canonicalize, inside_image, match_anchors, skew_nms
 from ..losses import multitask_loss
 from .config import Config
-from .targets import Truth, draw_sample
+from .targets import Truth, draw_sample, join, overlap_loss
 
 # Weights put the errors that matter on the straight part of smooth L1, where they still have a gradient.
 CODER = BoxCoder(weights=(5, 5, 3, 3, 6), along_anchor=True)
@@ -54,12 +54,13 @@ def propose(scored: ScoredAnchors, image_size: Sequence[int], config: Config, co
 def proposal_loss(
     scored: Sequence[ScoredAnchors], truths: Sequence[Truth], image_sizes: Sequence[Sequence[int]], config: Config
 ) -> Tensor:
-    rows = []
+    samples, rows = [], []
     for image, truth, size in zip(scored, truths, image_sizes, strict=True):
         labels, matches = match_anchors(image.anchors, truth.boxes, high=HIGH_IOU, low=LOW_IOU)
         hard = image.margins().masked_fill(labels > 0, math.inf).topk(min(HARD_ANCHORS, len(labels))).indices
         hard = hard[inside_image(image.anchors[hard], size, config.border_padding)]
-        sample = draw_sample(image.anchors[hard], labels[hard], matches[hard], truth, CODER, SAMPLED_ANCHORS)
-        rows.append((image.outputs[hard[sample.indices]], sample.labels, sample.deltas))
-    outputs, labels, deltas = (torch.cat(column) for column in zip(*rows, strict=True))
-    return multitask_loss(outputs[:, :2], outputs[:, 2:], labels, deltas)
+        samples.append(draw_sample(image.anchors[hard], labels[hard], matches[hard], truth, SAMPLED_ANCHORS))
+        rows.append(image.outputs[hard[samples[-1].indices]])
+    sample, (logits, deltas) = join(samples), torch.cat(rows).split([2, 5], dim=1)
+    wanted = CODER.encode(sample.matched, sample.boxes)
+    return multitask_loss(logits, deltas, sample.labels, wanted) + overlap_loss(deltas, sample, CODER)

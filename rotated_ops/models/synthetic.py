@@ -28,13 +28,12 @@ SMALL_DETECTOR = {
     "pooled_size": (4, 8),
     "head_width": 128,
     "proposals": 50,
-    "score_threshold": 0.7,
     "image_size": _SIZE,
 }
 
 
 def small_recipe(steps: int) -> Recipe:
-    return Recipe(steps, learning_rate=4e-3, pretrained=False, crop_size=128, scale_jitter=(0.85, 1.15))
+    return Recipe(steps, 4, learning_rate=4e-3, pretrained=False, crop_size=128, scale_jitter=(0.85, 1.15))
 
 
 def render_examples(count: int, size: int = _SIZE, seed: int = 0) -> list[Example]:

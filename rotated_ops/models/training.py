@@ -1,10 +1,12 @@
 """The training loop: resumable, in mixed precision, in one process or several."""
 
 import hashlib
-import math
+import signal
+import tempfile
+import threading
 import time
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
@@ -17,79 +19,15 @@ from torch.nn.parallel import DistributedDataParallel
 from torch.utils.data import DataLoader
 from tqdm import tqdm
 
-from .checkpoints import Checkpoint
-from .config import PRECISIONS, Config, Recipe
+from .checkpoints import Checkpoint, usable_device
+from .config import Config, Recipe
 from .crops import Crop, Crops
 from .data import Example
 from .detectors import Detector
-from .devices import usable_device
 from .inference import evaluate
+from .run import Run
 
-PRETRAINED_RATE = 0.2
-WEIGHT_DECAY = 0.05
-WARM_UP_SHARE = 0.03
-MAX_GRADIENT_NORM = 5.0
-
-
-class _Run:
-    """Everything that a checkpoint restores."""
-
-    def __init__(
-        self, model: Detector, recipe: Recipe, identity: dict[str, Any], device: torch.device, half: bool
-    ) -> None:
-        self.model, self.recipe, self.identity = model.to(device).train(), recipe, identity
-        if recipe.pretrained:
-            model.backbone.freeze_first_layers()
-        self.optimizer = torch.optim.AdamW(_parameter_groups(model, recipe.pretrained), betas=(0.9, 0.99), fused=True)
-        self.scaler = torch.amp.GradScaler(device.type, enabled=half)
-        self.step = 0
-        self.seconds = 0.0
-
-    def descend(self, loss: Tensor) -> None:
-        progress = self.step / self.recipe.steps
-        warm_up = min(1, (self.step + 1) / (WARM_UP_SHARE * self.recipe.steps))
-        for group in self.optimizer.param_groups:
-            group["lr"] = self.recipe.learning_rate * group["share"] * warm_up * (1 + math.cos(math.pi * progress)) / 2
-        self.optimizer.zero_grad()
-        self.scaler.scale(loss).backward()
-        self.scaler.unscale_(self.optimizer)
-        torch.nn.utils.clip_grad_norm_(self.model.parameters(), MAX_GRADIENT_NORM)
-        self.scaler.step(self.optimizer)
-        self.scaler.update()
-        self.step += 1
-
-    def save(self, path: Path) -> None:
-        weights = self.model.state_dict()
-        if not all(tensor.isfinite().all() for tensor in weights.values()):
-            raise ValueError(f"training diverged by step {self.step}, so {path} is left as it was: lower learning_rate")
-        state = self.optimizer.state_dict()["state"] if self.step < self.recipe.steps else {}
-        moments = {f"{index}/{name}": tensor for index, own in state.items() for name, tensor in own.items()}
-        run = {"identity": self.identity, "step": self.step, "seconds": self.seconds, "scale": self.scaler.state_dict()}
-        Checkpoint(self.model.name, asdict(self.model.config), weights, run, moments).write(path)
-
-    def resume(self, checkpoint: Checkpoint) -> None:
-        self.model.load_state_dict(checkpoint.weights)
-        self.step, self.seconds = checkpoint.run["step"], checkpoint.run["seconds"]
-        weights = [weight for group in self.optimizer.param_groups for weight in group["params"]]
-        state: dict[int, dict[str, Tensor]] = {}
-        for key, tensor in checkpoint.optimizer.items():
-            index, name = key.split("/")
-            # The fused optimiser needs moments laid out as their weights are, and the file holds them contiguous.
-            laid_out = torch.empty_like(weights[int(index)]).copy_(tensor) if tensor.ndim else tensor.clone()
-            state.setdefault(int(index), {})[name] = laid_out
-        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": state})
-        if checkpoint.run["scale"]:
-            self.scaler.load_state_dict(checkpoint.run["scale"])
-
-
-def _parameter_groups(model: Detector, pretrained: bool) -> list[dict[str, Any]]:
-    """Each with its share of the learning rate."""
-    groups = defaultdict(list)
-    for name, weight in model.named_parameters():
-        share = PRETRAINED_RATE if pretrained and name.startswith("backbone.body.") else 1
-        if weight.requires_grad:
-            groups[share, WEIGHT_DECAY if weight.ndim > 1 else 0].append(weight)
-    return [{"params": own, "share": share, "weight_decay": decay} for (share, decay), own in groups.items()]
+PRECISIONS = ("float32", "bfloat16", "float16")
 
 
 def _identity(name: str, config: Config, recipe: Recipe, examples: Sequence[Example]) -> dict[str, Any]:
@@ -108,10 +46,30 @@ def _earlier_part(path: Path, identity: dict[str, Any]) -> Checkpoint | None:
     if checkpoint.run.get("step") == 0:  # it has learnt nothing, so any run may take its place
         return None
     theirs = checkpoint.run.get("identity", {})
-    if changed := [key for key in identity if theirs.get(key) != identity[key]]:
+    if changed := [key for key in identity if theirs.get(key) != identity[key] and key != "steps"]:
         reason = f"they differ in {', '.join(changed)}" if theirs else "it holds bare weights"
-        raise ValueError(f"{path}: belongs to another run ({reason}). Choose another file, or delete it")
+        raise ValueError(f"path: {path} belongs to another run ({reason}). Choose another file, or delete it")
+    if identity["steps"] != theirs["steps"] and identity["steps"] <= checkpoint.run["step"]:
+        raise ValueError(f"steps: expected more than the {checkpoint.run['step']} that {path} has taken")
     return checkpoint
+
+
+@contextmanager
+def _deferred_ctrl_c() -> Iterator[threading.Event]:
+    """The first Ctrl-C sets the event, since a run can be saved only between steps. A second one stops at once."""
+    pressed, usual = threading.Event(), signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or usual is not signal.default_int_handler:
+        yield pressed
+        return
+    signal.signal(signal.SIGINT, lambda *_: (pressed.set(), signal.signal(signal.SIGINT, usual)))
+    try:
+        yield pressed
+    finally:
+        signal.signal(signal.SIGINT, usual)
+
+
+def _ignore_ctrl_c(_: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def _collate(crops: list[Crop]) -> tuple[Tensor, list[dict[str, Tensor]]]:
@@ -133,15 +91,19 @@ def train(
 ) -> Detector:
     """Trains a detector, and returns it in eval mode. If torch.distributed is initialised, its processes share a batch.
 
+    Ctrl-C finishes the step, saves the run and raises ``KeyboardInterrupt``.
+
     Args:
-        detector: :class:`RRPN` or :class:`ASRPN`.
-        path: The checkpoint. If it holds a part of this same run, training resumes. If it holds anything else, that is
-            an error.
-        options: Fields of :class:`Config`.
-        held_out: Scored at each checkpoint.
+        detector: :class:`ASRPN` or :class:`RRPN`.
+        examples: The images to learn from. The detector remembers the first one's label format.
+        path: The checkpoint. If it holds this same run, training goes on from there. Anything else in it is an error.
+        options: Fields of :class:`Config` that replace the detector's defaults.
+        recipe: How to train. The default is ``Recipe()``.
+        held_out: Images that are scored at each checkpoint, and never learnt from.
+        device: Where to train.
         precision: ``"float32"``, ``"bfloat16"`` or ``"float16"``. The default is float16 on a GPU, else float32.
-        workers: Processes that prepare crops.
-        save_every: Steps between checkpoints.
+        workers: The number of processes that prepare crops. With 0, this one does.
+        save_every: The number of steps between checkpoints.
     """
     path, recipe, device = Path(path), recipe or Recipe(), usable_device(device)
     precision = precision or ("float16" if device.type == "cuda" else "float32")
@@ -152,20 +114,20 @@ def train(
         raise ValueError("examples: expected at least one")
     if recipe.batch_size % processes:
         raise ValueError(f"batch_size: expected a multiple of the {processes} processes, got {recipe.batch_size}")
-    if save_every < 1:
-        raise ValueError(f"save_every: expected at least 1, got {save_every}")
+    for name, value, least in (("save_every", save_every, 1), ("workers", workers, 0)):
+        if value < least:
+            raise ValueError(f"{name}: expected at least {least}, got {value}")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    tempfile.TemporaryFile(dir=path.parent).close()  # a folder that cannot be written fails now, not after an hour
 
     config = detector.configure(**(options or {}))
     identity = _identity(detector.name, config, recipe, examples)
     earlier = _earlier_part(path, identity)
     torch.manual_seed(recipe.seed)
-    model = detector(pretrained=recipe.pretrained and earlier is None, **asdict(config))
-    run = _Run(model, recipe, identity, device, half=precision == "float16")
-    if earlier:
-        run.resume(earlier)
+    model = detector(pretrained=recipe.pretrained and earlier is None, **asdict(config)).to(device)
+    model.format = examples[0].format
+    run = Run(model, recipe, identity, earlier, half=precision == "float16")
     network = DistributedDataParallel(model) if processes > 1 else model
-    if rank == 0 and not earlier:
-        run.save(path)  # a path that cannot be written fails now, not after the first steps
 
     loader = DataLoader(
         Crops(examples, recipe, config.image_size),
@@ -174,9 +136,11 @@ def train(
         num_workers=workers,
         collate_fn=_collate,
         pin_memory=device.type == "cuda",
+        worker_init_fn=_ignore_ctrl_c,
     )
-    started, recent = time.monotonic() - run.seconds, []
-    with tqdm(loader, initial=run.step, total=recipe.steps, unit="step", mininterval=1, disable=rank > 0) as progress:
+    started, recent = time.monotonic() - run.state["seconds"], []
+    progress = tqdm(loader, initial=run.step, total=recipe.steps, unit="step", mininterval=1, disable=rank > 0)
+    with _deferred_ctrl_c() as pressed, progress:
         for images, targets in progress:
             torch.manual_seed(int(np.random.default_rng([recipe.seed, 2, run.step, rank]).integers(2**63)))
             with torch.autocast(device.type, getattr(torch, precision), enabled=precision != "float32"):
@@ -187,9 +151,18 @@ def train(
             if len(recent) == 20:
                 progress.set_postfix(dict(zip(losses, torch.stack(recent).mean(0).tolist(), strict=True)))
                 recent.clear()
-            if rank == 0 and (run.step % save_every == 0 or run.step == recipe.steps):
-                run.seconds = time.monotonic() - started
+            stop = torch.tensor(float(pressed.is_set()), device=device)
+            if processes > 1:  # they must all stop at the same step
+                distributed.all_reduce(stop)
+            due = run.step % save_every == 0 or run.step == recipe.steps
+            if rank == 0 and (stop or due):
+                run.state["seconds"] = time.monotonic() - started
                 run.save(path)
-                if held_out:
-                    progress.write(f"step {run.step}, held out: {evaluate(model, held_out)}")
+                if stop or held_out:
+                    news = (
+                        f"saved in {path}; train again to go on" if stop else f"held out: {evaluate(model, held_out)}"
+                    )
+                    progress.write(f"step {run.step}, {news}")
+            if stop:
+                raise KeyboardInterrupt
     return model.eval()
