@@ -1,18 +1,24 @@
 """Reads a file, folder or zip of labels."""
 
-import os
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from .files import MAX_ZIP_BYTES, File, PathLike, by_name, is_zip, list_files, plain_file
-from .formats import CLASS_FILE, IMAGE_SUFFIXES, Format, format_named
-from .images import image_sizes
+from .. import min_area_box, to_corners
+from .catalog import Catalog, Images
+from .class_names import find_class_names
+from .files import File, PathLike, check_unpacked_size, is_single_file, is_zip, list_files
+from .folders import IMAGE_FOLDERS, LABEL_FOLDERS, label_files, searched_folders, twin
+from .formats import Format, format_named
+from .formats.base import IMAGE_SUFFIXES, Entry, Page, Reading, hyphenated, stem_of
 from .labels import Labels
-from .lines import Entry, parse_lines, read_lines
+from .notes import Notes
+from .shapes import in_other_frame
+from .source import LabelSet, Source
 
 Progress = Callable[[Any], Iterable[Any]]
 
@@ -22,121 +28,196 @@ def read_labels(
     format: str,
     *,
     results: bool | None = None,
-    images: PathLike | Mapping[str, Sequence[float]] | None = None,
+    images: Images | None = None,
     class_names: Sequence[str] | None = None,
+    like: LabelSet | None = None,
+    convention: str | None = None,
     names: Collection[str] | None = None,
     progress: Progress = iter,
-) -> dict[str, Labels]:
-    """Reads labels or a detector's results. A bad line raises ``ValueError`` with its file, number and cause.
+) -> LabelSet:
+    """Reads labels, or a detector's results.
+
+    A bad file raises ``ValueError`` with its name, the place in it and the cause. Whatever had to be changed, such as
+    a polygon that became its smallest box, is reported by a :class:`LabelWarning`.
 
     Args:
-        path: A file, a folder or a zip. Files at any depth are read if they end in ``.txt`` or, for the formats of
-            text, ``.gt``.
+        path: A file, or a folder or zip that is searched at any depth. A data set's root or its ``images`` folder
+            will do as well.
         format: One of :data:`FORMATS`.
-        results: Whether the files hold results, in which a number after the coordinates is a score and not a
-            transcription. By default, those do whose names start with ``res_`` or ``Task1_``.
-        images: For ``"yolo-obb"``, a folder or zip of the images, or each one's ``(height, width)`` by name. By
-            default they are looked for as in :func:`find_images`.
-        class_names: For ``"yolo-obb"``, the name of each class index. The default is the lines of ``classes.txt``.
-            With neither, classes stay numbers.
-        names: Return only these images.
-        progress: Wraps the loop over files, as ``tqdm`` does.
+        results: Whether the files hold results, in which a number after the coordinates is a score and not a text.
+            By default, files do whose names start with ``res_`` or ``Task1_``, or whose objects all have scores.
+        images: Where the images are, for the formats that need their sizes: a folder, a zip, a COCO file that lists
+            them, or a dict from each image's name to its path or its ``(height, width)``. By default they are looked
+            for as in :func:`find_images`.
+        class_names: For ``"yolo-obb"``, the name of each class index. By default they come from the data set's
+            ``data.yaml`` or ``classes.txt``. Without either, classes stay numbers.
+        like: The labels that these results belong to, from an earlier call. They supply what result files leave out:
+            the images' sizes, COCO's ids, and the names of the classes as the labels spell them.
+        convention: For ``"coco"``, what the five numbers of a ``bbox`` mean, as a name that
+            :func:`~rotated_ops.convert` takes: ``"detectron2"``, ``"mmrotate"`` or ``"opencv"``, for example.
+        names: Return only the images with these names.
+        progress: A function that wraps the loop over files to show progress, such as ``tqdm``.
 
     Returns:
-        Each image's objects in file order, by the image's name: ``gt_img_1.txt`` and ``res_img_1.txt`` are ``img_1``.
+        Each image's objects in file order, by the image's name, which has no folder and no extension.
+        ``gt_img_1.txt`` and ``res_img_1.txt`` are both for ``img_1``.
     """
-    layout, path = format_named(format), Path(path)
-    entries: dict[str, list[Entry]] = defaultdict(list)
+    layout, path, notes = format_named(format), Path(path), Notes()
+    images, related = related_sources(images, like)
+    with _found(path, layout, results) as (path, listed, files):
+        source = Source(path, [path], layout.fits_stored_pixels, bool(results))
+        if isinstance(images, (str, Path)):
+            source.image_places.insert(0, Path(images))
+        if class_names is None and layout.normalised:
+            class_names, _ = find_class_names(path, listed) or (None, "")
+        if class_names is None and layout.numbers_classes:
+            class_names = next((other.class_names for other in related if other.class_names), None)
+        if class_names is not None and layout.numbers_classes:
+            source.class_names = list(class_names)
+        pages = _read_pages(progress(files), layout, Reading(results, source, related, convention, notes))
+        source.images = {page.name: page.image for page, _ in pages if any(page.image)}
+
+        with Catalog(images, [*related, source]) as catalog:
+            entries = _by_image(pages, layout, catalog)
+            layout.settle(entries, results, notes)
+            scored = _are_scored(path, entries)
+            source.results |= scored
+            if layout.normalised and not source.results and not is_single_file(path):
+                # YOLO's background images have no label file.
+                entries |= {name: [] for name in catalog.neighbours(list(entries)) if name not in entries}
+            labels = {}
+            for name in entries if names is None else filter(names.__contains__, entries):
+                size = catalog.needed_size(name, format) if layout.normalised and entries[name] else None
+                if size:
+                    source.images[name] = catalog.record(name)._replace(size=size)
+                labels[name] = _record(entries[name], scored, size, notes)
+                if not np.isfinite(labels[name].quads).all():
+                    raise ValueError(f"{path}, image {name!r}: the coordinates are too large")
+            if like is not None:
+                _match(labels, source, like.source, catalog, notes)
+
+    for own in labels.values():
+        own.source = source
+        source.classes.update(map(str, set(own.classes.tolist())))
+    source.classes.discard("")
+    notes.warn()
+    paths = [str(path)] if is_zip(path) else [file.path for file in files]
+    return LabelSet(labels, source, paths, searched_folders(path, files, layout))
+
+
+def related_sources(images: Images | None, like: LabelSet | None) -> tuple[Images | None, list[Source]]:
+    """A COCO file that is given for the images is a source of sizes, ids and classes, as `like` is."""
+    if like is not None and not isinstance(like, LabelSet):
+        raise TypeError(f"like: expected what read_labels returned, got {type(like).__name__}")
+    related = [] if like is None else [like.source]
+    if isinstance(images, (str, Path)) and Path(images).suffix.lower() == ".json":
+        source = Source(Path(images), [Path(images)])
+        with list_files(source.path) as files:
+            pages = _read_pages(files, format_named("coco"), Reading(False, source, [], "xywha", Notes()))
+        source.images = {page.name: page.image for page, _ in pages}
+        return None, [source, *related]
+    return images, related
+
+
+@contextmanager
+def _found(path: Path, layout: Format, results: bool | None) -> Iterator[tuple[Path, list[File], list[File]]]:
+    """Where the labels really are, all files there, and the label files among them."""
+    if layout.normalised and path.suffix.lower() in (".yaml", ".yml") and path.is_file():
+        path = path.parent
     with list_files(path) as listed:
-        files = _label_files(path, listed, layout)
-        if layout.normalised and class_names is None:
-            class_names = _class_names(path, listed)
-        for name, file in progress(by_name(files, lambda file: _name(file, layout, results)).items()):
-            of_results = _holds_results(file, layout, results)
-            found = parse_lines(file, _parser(layout, of_results, class_names))
-            if of_results and layout.results_by_class:
-                for entry in found:
-                    entries[str(entry.image)].append(entry._replace(kind=name))
-            else:
-                entries[name] += found
-    if names is not None:
-        entries = {name: own for name, own in entries.items() if name in names}
-    scored = {name: own[0].score is not None for name, own in entries.items() if own}
-    if len(set(scored.values())) > 1:
-        has, lacks = max(scored, key=scored.__getitem__), min(scored, key=scored.__getitem__)
-        raise ValueError(f"{path}: the objects of {has!r} have scores, and those of {lacks!r} have none")
-    sizes = image_sizes(path if images is None else images, list(scored)) if layout.normalised else {}
-    any_scores = any(scored.values())
-    return {name: _record(own, layout, any_scores, sizes.get(name)) for name, own in entries.items()}
-
-
-def _is_class_file(file: File) -> bool:
-    return (file.stem + file.suffix).lower() == CLASS_FILE
-
-
-def _label_files(path: Path, listed: list[File], layout: Format) -> list[File]:
-    if path.is_file() and not is_zip(path):
-        return listed
-    files = [file for file in listed if file.suffix in layout.suffixes]
-    if listed and not files:
+        files = listed if is_single_file(path) else label_files(path, listed, layout, results)
+        check_unpacked_size(path, files)
+        if files or not any(file.suffix not in layout.suffixes for file in listed):
+            yield path, listed, files
+            return
+    beside = twin(path, IMAGE_FOLDERS, [layout.usual_place, *LABEL_FOLDERS] if layout.usual_place else LABEL_FOLDERS)
+    if beside is None or is_zip(path) or not any(file.suffix in IMAGE_SUFFIXES for file in listed):
         raise ValueError(f"{path}: holds no {' or '.join(layout.suffixes)} file")
-    if (size := sum(file.unpacked_bytes for file in files)) > MAX_ZIP_BYTES:
-        raise ValueError(f"{path}: its labels unpack to {size:,} bytes, over the limit of {MAX_ZIP_BYTES:,} for a zip")
-    return [file for file in files if not (layout.normalised and _is_class_file(file))]
+    with list_files(beside) as listed:
+        if not (files := label_files(beside, listed, layout, results)):
+            raise ValueError(f"{path}: holds no {' or '.join(layout.suffixes)} file, and nor does {beside}")
+        yield beside, listed, files
 
 
-def _class_names(path: Path, listed: list[File]) -> list[str] | None:
-    if (beside := path.parent / CLASS_FILE).is_file() and path.is_file() and not is_zip(path):
-        listed = [plain_file(beside)]
-    lists = {tuple(filter(None, map(str.strip, read_lines(file)))) for file in listed if _is_class_file(file)}
-    if len(lists) > 1:
-        raise ValueError(f"{path}: its {CLASS_FILE} files differ")
-    return list(*lists) or None
+def _read_pages(files: Iterable[File], layout: Format, reading: Reading) -> list[tuple[Page, File]]:
+    pages = []
+    for file in files:
+        own = reading
+        if reading.results is None and layout.prefixes[1]:
+            own = reading._replace(results=layout.is_named_as_results(file))
+        reading.source.results |= bool(own.results)
+        pages += [(page, file) for page in layout.read(file, own)]
+    return pages
 
 
-def find_class_names(path: PathLike) -> list[str] | None:
-    with list_files(Path(path)) as listed:
-        return _class_names(Path(path), listed)
+def _by_image(pages: list[tuple[Page, File]], layout: Format, catalog: Catalog) -> dict[str, list[Entry]]:
+    entries: dict[str, list[Entry]] = {}
+    first_files: dict[tuple[str, str | None], File] = {}
+    inner_names = Counter(page.image.file_name for page, _ in pages)
+    for page, file in pages:
+        name = page.name
+        # A label file names its image, but that name goes stale when both are copied or renamed.
+        if layout.names_its_image and (inner := page.image.file_name) and stem_of(inner) != name:
+            name = stem_of(inner) if inner_names[inner] == 1 and catalog.file(name) is None else name
+        if (name, page.part) in first_files:
+            first = first_files[name, page.part]
+            places = f"two images in {file.path}" if first is file else f"{first.path} and {file.path}"
+            raise ValueError(f"{places} are both for {name!r}; read one split at a time, or rename one")
+        first_files[name, page.part] = file
+        entries.setdefault(name, []).extend(page.entries)
+    return entries
 
 
-def _holds_results(file: File, layout: Format, results: bool | None) -> bool:
-    prefix, suffix = layout.result_file
-    return file.suffix == suffix and file.stem.lower().startswith(prefix.lower()) if results is None else results
+def _are_scored(path: Path, entries: dict[str, list[Entry]]) -> bool:
+    first_images = {entry.score is None: name for name, own in reversed(entries.items()) for entry in own}
+    if len(first_images) > 1:
+        has, lacks = first_images[False], first_images[True]
+        raise ValueError(f"{path}: the objects of {has!r} have scores, and those of {lacks!r} have none")
+    return False in first_images
 
 
-def _name(file: File, layout: Format, results: bool | None) -> str:
-    """Of the image, or of the class where results come by class."""
-    name = file.stem
-    # Results are often named as labels are.
-    for prefix in [layout.result_file[0]] * _holds_results(file, layout, results) + [layout.label_file[0]]:
-        if prefix and name.lower().startswith(prefix.lower()):
-            name = name[len(prefix) :]
-            break
-    stem, suffix = os.path.splitext(name)
-    return stem if suffix.lower() in IMAGE_SUFFIXES else name
+def _as_quad(shape: Sequence[float], scale: tuple[float, float], notes: Notes) -> Any:
+    if len(shape) == 5:
+        return to_corners(np.array(shape, float))
+    points = np.array(shape, float).reshape(-1, 2)
+    if len(points) == 5 and (points[0] == points[4]).all():
+        points = points[:4]
+    if len(points) == 4:
+        return points * scale
+    notes.add("polygons that are not quadrilaterals were read as their smallest boxes")
+    return to_corners(min_area_box(points * scale))
 
 
-def _parser(layout: Format, results: bool, class_names: Sequence[str] | None) -> Callable[[str], Entry | None]:
-    def parse(line: str) -> Entry | None:
-        entry = layout.parse(line, results)
-        if entry is None or class_names is None or not isinstance(entry.kind, int):
-            return entry
-        if entry.kind >= len(class_names):
-            raise ValueError(f"expected a class index below {len(class_names)}, the number of names, got {entry.kind}")
-        return entry._replace(kind=class_names[entry.kind])
-
-    return parse
-
-
-def _record(entries: list[Entry], layout: Format, scored: bool, size: list[float] | None) -> Labels:
-    shapes, classes, texts, scores, ignore, _ = zip(*entries, strict=True) if entries else [()] * len(Entry._fields)
+def _record(entries: list[Entry], scored: bool, size: tuple[float, float] | None, notes: Notes) -> Labels:
+    shapes, classes, texts, scores, ignore = zip(*entries, strict=True) if entries else [()] * len(Entry._fields)
     fields: dict[str, Any] = {
         "classes": classes,
         "texts": texts,
         "scores": scores if scored else None,
         "ignore": ignore,
     }
-    if layout.holds_boxes:
+    lengths, scale = set(map(len, shapes)), (1, 1) if size is None else size[::-1]
+    if lengths == {5}:
         return Labels.from_boxes(shapes, **fields)
-    quads = np.array(shapes).reshape(-1, 4, 2)
-    return Labels(quads if size is None else quads * size[::-1], **fields)
+    with np.errstate(all="ignore"):
+        if lengths <= {8}:
+            quads = np.array(shapes, float).reshape(-1, 4, 2) * scale
+        else:
+            quads = np.array([_as_quad(shape, scale, notes) for shape in shapes])
+        # 0.07 of 100 pixels is 7, and not 7.000000000000001.
+        return Labels(quads if size is None else quads.round(9), **fields)
+
+
+def _match(labels: dict[str, Labels], source: Source, other: Source, catalog: Catalog, notes: Notes) -> None:
+    """Gives results the spelling of classes, and the frame of pixels, that their labels have."""
+    known = {*other.classes, *(other.class_names or ())}
+    spelling = {hyphenated(name): name for name in known}
+    kinds = {kind for own in labels.values() for kind in own.classes.tolist()} | source.classes
+    renamed = {kind: spelling[key] for kind in kinds if str(kind) not in known and (key := hyphenated(kind)) in spelling}
+    source.classes = {renamed.get(kind, kind) for kind in source.classes}
+    for name, own in labels.items():
+        if renamed:
+            own.classes[:] = [renamed.get(kind, kind) for kind in own.classes.tolist()]
+        if source.fits_stored_pixels != other.fits_stored_pixels:
+            labels[name] = in_other_frame(own, name, catalog, other.fits_stored_pixels, notes)
+    source.fits_stored_pixels = other.fits_stored_pixels
