@@ -51,7 +51,10 @@ def test_evaluate(run, tmp_path):
 
 
 def test_convert_there_and_back(run):
-    assert "holds no ignore flags" in run("convert labelTxt labels --from dota --to yolo-obb").err
+    assert (
+        "hold no ignore flags"
+        in run("convert labelTxt labels --from dota --to yolo-obb --class-names car $\\ship$").err
+    )
     assert json.loads(run("convert labels back.zip --from yolo-obb --to dota --json").out)["objects"] == 3
     before, after = (io.read_labels(path, "dota")["a"] for path in ("labelTxt", "back.zip"))
     np.testing.assert_allclose(after.quads, before.quads)
@@ -74,9 +77,9 @@ ERRORS = {
     "evaluate labelTxt results --protocol iou": "expected the format",
     "evaluate labelTxt results --protocol dota --iou-threshold 50": "expected a number in [0, 1)",
     "evaluate labelTxt results --protocol dota --plot a.doc": "'doc' is not supported",
-    "convert labelTxt bad --from dota --to dota": "a.txt exists",
-    "convert images out --from dota --to dota": "holds no .txt file",
-    "draw labelTxt images images --format dota --overwrite": "is the image itself",
+    "convert labelTxt bad --from dota --to dota": "a.txt exists; give --overwrite",
+    "convert images out --from hrsc --to dota": "holds no .xml file",
+    "draw labelTxt images images --format dota --overwrite": "would be mixed with the input",
     "draw labelTxt bad out --format dota": "no image in bad has labels",
 }
 

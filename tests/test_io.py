@@ -14,6 +14,8 @@ from rotated_ops import io, quad_iou
 from rotated_ops.io import Labels, read_labels, write_labels
 from rotated_ops.io.formats import format_named
 
+pytestmark = pytest.mark.filterwarnings("ignore::rotated_ops.io.LabelWarning")
+
 QUAD = [[10, 20], [50, 20], [50, 30], [10, 30]]
 SIZES = {"a": (100, 200), "b.1": (64, 32), "empty": (8, 8)}
 
@@ -111,7 +113,8 @@ def test_a_bad_line_names_its_file_number_and_cause(tmp_path, format, name, line
 
 BAD_FOLDERS = {
     "gt_a.txt, line 2: not UTF-8": {"gt_a.txt": "\n1,2,3,4,5,6,7,8,é".encode("latin-1")},
-    "are both for 'a'": {"gt_a.txt": b"", "res_a.txt": b""},
+    "are both for 'a'": {"gt_a.txt": b"", "a.gt": b""},
+    "holds both labels": {"gt_a.txt": b"", "res_a.txt": b""},
     "holds no .txt or .gt file": {"a.xml": b""},
     "line 2: some lines have a score": {"res_a.txt": b"1,2,3,4,5,6,7,8,0.5\n1,2,3,4,5,6,7,8"},
     "those of 'b' have none": {"res_a.txt": b"1,2,3,4,5,6,7,8,0.5", "res_b.txt": b"1,2,3,4,5,6,7,8"},
@@ -176,7 +179,7 @@ def test_damaged_files_read_as_finite_shapes_or_name_the_file(tmp_path, sample, 
 
 def scene(format, scored):
     rng = np.random.default_rng(0)
-    boxes = rng.uniform([0, 0, 1, 1, -0.78], [60, 60, 30, 30, 0.78], (4, 5)) * [1, 1, 1, 1, format != "icdar2013"]
+    boxes = rng.uniform([5, 5, 1, 1, -0.78], [30, 60, 20, 20, 0.78], (4, 5)) * [1, 1, 1, 1, format != "icdar2013"]
     fields = {
         "classes": ["ship", "car", "ship", "é"],
         "texts": ['a, "b" \\', "12", "0.5", "###"],
@@ -186,14 +189,15 @@ def scene(format, scored):
     return {"a": own, "b.1": own[:1], "empty": own[:0]}
 
 
-@pytest.mark.parametrize("format", io.FORMATS)
+@pytest.mark.parametrize("format", io.WRITABLE_FORMATS)
 @pytest.mark.parametrize("scored", [False, True], ids=["labels", "results"])
 @pytest.mark.parametrize("target", ["new/folder", "out.zip", "."])
 def test_writing_round_trips(tmp_path, format, scored, target):
     labels, layout = scene(format, scored), format_named(format)
-    write_labels(tmp_path / target, labels, format, images=SIZES)
+    options = {"class_names": ["ship", "car", "é"], "decimals": 12, "scores": True}
+    write_labels(tmp_path / target, labels, format, images=SIZES, **options)
     back = read_labels(tmp_path / target, format, images=SIZES)
-    if scored and layout.results_by_class:
+    if scored and format == "dota":
         del labels["empty"]
     assert set(back) == set(labels)
     for name, own in labels.items():
@@ -211,14 +215,14 @@ def test_msra_is_written_within_an_eighth_of_a_turn(tmp_path):
 
 
 def test_a_submission_has_whole_pixels(tmp_path):
-    write_labels(tmp_path, {"img_1": Labels([np.add(QUAD, 0.4)])}, "icdar2015", results=True, decimals=0)
+    write_labels(tmp_path, {"img_1": Labels([np.add(QUAD, 0.4)])}, "icdar2015", results=True)
     assert (tmp_path / "res_img_1.txt").read_text() == "10,20,50,20,50,30,10,30\n"
 
 
 UNWRITABLE = {
     "cannot be part of a file's name": ("icdar2015", {"../up": Labels()}),
     "cannot hold a line break": ("icdar2015", {"b": Labels([QUAD], texts=["x\n1,2,3,4,5,6,7,8,y"])}),
-    "a class of one word": ("dota", {"b": Labels([QUAD], classes=["small vehicle"])}),
+    "cannot be told from": ("dota", {"b": Labels([QUAD] * 2, classes=["small vehicle", "small-vehicle"])}),
     "finite": ("msra-td500", {"b": Labels([np.multiply(QUAD, math.nan)])}),
     "differ only in case": ("icdar2015", {"A": Labels()}),
     "some images have scores": ("icdar2015", {"b": Labels([QUAD], scores=[1])}),

@@ -1,54 +1,72 @@
-"""Rewrite labels or results in another format."""
+"""Rewrite labels or results in another format.
+
+It says what the new format cannot hold, and never writes over its source.
+"""
 
 import argparse
 import json
-import sys
+import os
+import warnings
 from pathlib import Path
 
-import numpy as np
-
 from .. import io
+from ..io.files import is_zip
 from ..io.formats import format_named
-from ._shared import add_format_option, add_reading_options, add_results_option, count, progress
+from ._shared import (
+    add_format_option,
+    add_reading_options,
+    add_results_option,
+    add_writing_options,
+    count,
+    progress,
+    reading_options,
+    writing_options,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("source", type=Path, help="a file, folder or zip")
-    parser.add_argument("target", type=Path, help="a folder, a .zip, or one .txt or .gt file")
-    add_format_option(parser, "--from", "of the source", required=True, dest="source_format")
-    add_format_option(parser, "--to", "of the target", required=True, dest="target_format")
+    add = parser.add_argument
+    add("source", type=Path, help="the file, folder or zip to read")
+    add("target", type=Path, help="the folder, zip or single file to write")
+    add_format_option(parser, "--from", "the source's format", required=True, dest="source_format")
+    add_format_option(parser, "--to", "the target's format", io.WRITABLE_FORMATS, required=True, dest="target_format")
     add_results_option(parser)
     add_reading_options(parser)
-    parser.add_argument("--decimals", type=int, metavar="N", help="round the pixels; the ICDAR servers need 0")
-    parser.add_argument("--drop-ignored", action="store_true", help="leave out difficult and don't-care objects")
-    parser.add_argument("--overwrite", action="store_true", help="replace files that exist")
-    parser.add_argument("--json", action="store_true", help="print the summary as JSON")
+    add("--drop-ignored", action="store_true", help="leave out objects that are difficult, don't-care or crowds")
+    add("--as-labels", action="store_true", help="write a detector's results as labels, to train on or to correct")
+    add_writing_options(parser)
+    add("--json", action="store_true", help="print the summary as JSON")
+
+
+def _protected(labels: io.LabelSet, args: argparse.Namespace) -> list[str | Path]:
+    """New files may join the source's only if they cannot be taken for them."""
+    suffixes = (set(format_named(name).suffixes) for name in (args.source_format, args.target_format))
+    confusable = set.intersection(*suffixes) and not is_zip(args.target)
+    return [*labels.files, *(labels.folders if confusable else ()), *filter(Path.is_file, filter(None, [args.images]))]
 
 
 def run(args: argparse.Namespace) -> None:
-    options = {"images": args.images or args.source, "class_names": args.class_names, "progress": progress}
-    labels = io.read_labels(args.source, args.source_format, results=args.results, **options)
-    if not labels:
+    source = io.read_labels(args.source, args.source_format, results=args.results, **reading_options(args))
+    if not source:
         raise ValueError(f"{args.source}: holds no labels")
-    if args.drop_ignored:
-        labels = {name: own[~own.ignore] for name, own in labels.items()}
-    results = bool(args.results) or any(own.scores is not None for own in labels.values())
-    options |= {"results": results, "decimals": args.decimals, "overwrite": args.overwrite}
-    io.write_labels(args.target, labels, args.target_format, **options)
+    labels = {name: own[~own.ignore] for name, own in source.items()} if args.drop_ignored else source
+    results = source.results and not args.as_labels
+    if results and args.target_format == "dota" and any(len(own) and own.scores is None for own in labels.values()):
+        raise ValueError("these results have no scores, which DOTA's need; give --as-labels to write them as labels")
+    options = writing_options(args) | {"images": args.images, "class_names": args.class_names, "progress": progress}
+    io.write_labels(
+        args.target, labels, args.target_format, results=results, protect=_protected(source, args), **options
+    )
 
-    layout = format_named(args.target_format)
-    held = layout.result_fields if results else layout.label_fields
-    used = {
-        "classes": any(np.any(own.classes != "") for own in labels.values()),
-        "texts": any(np.any(own.texts != "") for own in labels.values()),
-        "ignore": any(own.ignore.any() for own in labels.values()),
-    }
-    left_out = [field for field in used if used[field] and field not in held]
+    left_out = list(dict.fromkeys(note.left_out for note in args.notes if note.left_out))
+    if "ignore" in left_out:
+        warnings.warn(io.LabelWarning("--drop-ignored would leave the ignored objects out"), stacklevel=1)
+    if (folders := len(set(map(os.path.dirname, source.files)))) > 1:
+        advice = "convert each by itself to keep splits apart"
+        warnings.warn(io.LabelWarning(f"the labels of {folders} folders were put together; {advice}"), stacklevel=1)
     objects = sum(map(len, labels.values()))
     if args.json:
-        print(json.dumps({"images": len(labels), "objects": objects, "left_out": left_out}))
-        return
-    print(f"Wrote {count(objects, 'object')} of {count(len(labels), 'image')} to {args.target}")
-    for field in left_out:
-        what = "ignore flags, so those objects now count; see --drop-ignored" if field == "ignore" else field
-        print(f"{args.target_format} holds no {what}", file=sys.stderr)
+        notes = list(map(str, args.notes))
+        print(json.dumps({"images": len(labels), "objects": objects, "left_out": left_out, "notes": notes}))
+    else:
+        print(f"Wrote {count(objects, 'object')} of {count(len(labels), 'image')} to {args.target}")

@@ -6,72 +6,89 @@ from pathlib import Path
 import torch
 
 from .. import io
+from ..io.folders import IMAGE_FOLDERS, LABEL_FOLDERS, twin
+from ..io.formats import format_named
+from ..io.formats.base import file_name
+from ._shared import add_format_option, add_writing_options, count, writing_options
 
 _OPTIONS = ("score_threshold", "image_size", "link")
+# For a model that was trained on a format that we only read.
+_NEAREST_FORMATS = {"label-studio": "labelme", "rolabelimg": "dota", "dior-r": "dota", "hrsc": "dota"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("checkpoint", type=Path)
+    add("checkpoint", type=Path, help="the file that `train` wrote")
     add("images", nargs="+", type=Path, help="image files, or folders of them")
     add("-o", "--output", required=True, type=Path, help="a folder or zip for the result files")
-    add(
-        "--format",
-        choices=io.FORMATS,
-        default="icdar2015",
-        help="of the results (default: %(default)s). msra-td500 and hust-tr400 skip EXIF rotation, as their labels do",
-    )
+    what = "the results' format (default: the one that the model was trained on, or else icdar2015)"
+    add_format_option(parser, "--format", what, io.WRITABLE_FORMATS)
     add("--pictures", type=Path, metavar="FOLDER", help="draw the detections on a copy of each image")
-    add("--score-threshold", type=float, help="(default: the checkpoint's)")
+    add("--score-threshold", type=float, help="leave out detections that score less (default: the checkpoint's)")
     add("--image-size", type=int, help="the long side to resize to (default: the checkpoint's)")
     add("--link", action=argparse.BooleanOptionalAction, help="join detections into lines")
+    add("--unfinished", action="store_true", help="use the checkpoint of a run that has not reached its last step")
     add("--device", choices=("cpu", "cuda"), default="cuda" if torch.cuda.is_available() else "cpu")
-    add("--overwrite", action="store_true", help="replace earlier results and pictures")
+    add_writing_options(parser)
 
 
 def _named_images(sources: list[Path]) -> dict[str, Path]:
     paths: dict[str, Path] = {}
     for source in sources:
-        found = {source.stem: source} if source.is_file() else io.find_images(source)
+        found = [source] if source.is_file() else list(io.find_images(source).values())
         if not found:
             raise ValueError(f"{source}: holds no images")
-        for name, path in found.items():
-            if not paths.setdefault(name, path).samefile(path):
-                raise ValueError(f"{paths[name]} and {path} would share one result file")
-    return paths
+        for path in found:
+            # Many file systems ignore case.
+            if not (first := paths.setdefault(path.stem.lower(), path)).samefile(path):
+                raise ValueError(f"{first} and {path} would share one result file")
+    return {path.stem: path for path in paths.values()}
 
 
-def _refuse_to_replace(args: argparse.Namespace, images: dict[str, Path]) -> None:
+def _check_outputs(args: argparse.Namespace, images: dict[str, Path], format: str) -> None:
     """Before the slow part, rather than after it."""
-    if args.pictures and args.pictures.resolve() in {path.parent.resolve() for path in images.values()}:
-        raise ValueError(f"--pictures: {args.pictures} holds the images themselves; choose another folder")
-    for place in (args.output, args.pictures):
-        if place and not args.overwrite and (place.is_file() or any(place.glob("*"))):
-            raise ValueError(f"{place}: is in use; give --overwrite, or choose another path")
+    folders = {path.parent for path in images.values()}
+    if args.pictures:
+        if args.pictures.is_dir() and any(map(args.pictures.samefile, folders)):
+            raise ValueError(f"--pictures: {args.pictures} holds the images themselves; choose another folder")
+        searched = [io.image_folder(source) for source in args.images if source.is_dir()]
+        io.check_targets([args.pictures], sources=searched, overwrite=args.overwrite)
+    labels = []
+    if not (layout := format_named(format)).prefixes[1]:  # its results are named as its labels are
+        places = [*folders, *filter(None, (twin(folder, IMAGE_FOLDERS, LABEL_FOLDERS) for folder in folders))]
+        chosen = [place for place in places if args.output.is_dir() and place.samefile(args.output)]
+        labels = [place for place in chosen if any(place.glob(f"*{layout.suffixes[0]}"))]
+    io.check_targets([args.output], sources=[args.checkpoint, *images.values(), *labels], overwrite=args.overwrite)
 
 
 def run(args: argparse.Namespace) -> None:
     from .. import models
 
     images = _named_images(args.images)
-    _refuse_to_replace(args, images)
     options = {name: getattr(args, name) for name in _OPTIONS if getattr(args, name) is not None}
-    model = models.load(args.checkpoint, device=args.device, **options)
+    model = models.load(args.checkpoint, device=args.device, unfinished=args.unfinished, **options)
+    format = args.format or _NEAREST_FORMATS.get(model.format or "", model.format) or "icdar2015"
+    _check_outputs(args, images, format)
+    writing = writing_options(args) | {"results": True, "overwrite": True}
+    if args.decimals is None:
+        writing["decimals"] = 0 if format_named(format).whole_pixels else 1
 
     from tqdm import tqdm  # after `models`, which names the missing extra
 
-    results, sizes, failures = {}, {}, []
+    results, failures = {}, []
     for name, path in tqdm(images.items(), unit="image", disable=None):
         try:
-            image = io.read_image(path, args.format)
+            file_name("", name, "")
+            image = io.read_image(path, format)
         except (ValueError, OSError) as error:
             failures.append(str(error))
             continue
-        results[name], sizes[name] = models.detect(model, image), image.shape[1:]
+        results[name] = models.detect(model, image)
         if args.pictures:
             models.save_picture(args.pictures / f"{name}.jpg", [image], [results[name]])
     if results:
-        io.write_labels(args.output, results, args.format, results=True, images=sizes, decimals=1, overwrite=True)
-        print(f"{sum(map(len, results.values()))} detections in {len(results)} images, written to {args.output}")
+        io.write_labels(args.output, results, format, images=images, **writing)
+        found = f"{count(sum(map(len, results.values())), 'detection')} in {count(len(results), 'image')}"
+        print(f"{found}, written to {args.output} as {format}")
     if failures:
         raise ValueError(f"skipped {len(failures)} of {len(images)} images: {'; '.join(failures)}")

@@ -10,36 +10,43 @@ from pathlib import Path
 
 from .. import draw_boxes, io
 from .._extras import require
-from ._shared import add_format_option, add_reading_options, add_results_option, count, progress
+from ._shared import (
+    add_format_option,
+    add_overwrite_option,
+    add_reading_options,
+    add_results_option,
+    count,
+    progress,
+    reading_options,
+)
 
 _COLORS = ("lime", "cyan", "yellow", "magenta", "orange", "red", "deepskyblue", "springgreen", "hotpink", "white")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("labels", type=Path, help="a file, folder or zip")
+    parser.add_argument("labels", type=Path, help="the file, folder or zip to read")
     parser.add_argument("images", type=Path, help="an image or a folder; each image that has labels is drawn")
     parser.add_argument("output", type=Path, help="a folder for the pictures, NAME.png")
-    add_format_option(parser, "--format", "of the labels", required=True)
+    add_format_option(parser, "--format", "the labels' format", required=True)
     add_results_option(parser)
     add_reading_options(parser, images=False)
     parser.add_argument("--min-score", type=float, metavar="SCORE", help="leave out results that score less")
     parser.add_argument("--no-text", action="store_true", help="draw the outlines only")
-    parser.add_argument("--overwrite", action="store_true", help="replace pictures that exist")
+    add_overwrite_option(parser)
     parser.add_argument("--json", action="store_true", help="print the pictures' paths as JSON")
 
 
 def run(args: argparse.Namespace) -> None:
     images = {args.images.stem: args.images} if args.images.is_file() else io.find_images(args.images)
-    options = {"results": args.results, "class_names": args.class_names, "progress": progress}
-    labels = io.read_labels(args.labels, args.format, images=args.images, names=images, **options)
+    labels = io.read_labels(args.labels, args.format, results=args.results, names=images, **reading_options(args))
     targets = {name: args.output / f"{name}.png" for name in labels}
     if not targets:
         raise ValueError(f"no image in {args.images} has labels in {args.labels}")
-    for name, target in targets.items():
-        if target.exists() and target.samefile(images[name]):
-            raise ValueError(f"{target} is the image itself; choose another output folder")
-        if target.exists() and not args.overwrite:
-            raise FileExistsError(f"{target} exists; give --overwrite, or choose another output folder")
+    # A picture has its image's name, so among a data set's images it would be taken for one.
+    folder = args.images if args.images.is_file() else io.image_folder(args.images)
+    io.check_targets(targets.values(), sources=[folder], overwrite=args.overwrite)
+    if folder.is_file() and args.output.is_dir() and args.output.samefile(folder.parent):
+        raise ValueError(f"{args.output} holds the image itself; choose another output")
 
     for name in progress(targets):
         own, image = labels[name], io.read_image(images[name], args.format)

@@ -213,7 +213,9 @@ def _match(labels: dict[str, Labels], source: Source, other: Source, catalog: Ca
     known = {*other.classes, *(other.class_names or ())}
     spelling = {hyphenated(name): name for name in known}
     kinds = {kind for own in labels.values() for kind in own.classes.tolist()} | source.classes
-    renamed = {kind: spelling[key] for kind in kinds if str(kind) not in known and (key := hyphenated(kind)) in spelling}
+    renamed = {
+        kind: spelling[key] for kind in kinds if str(kind) not in known and (key := hyphenated(kind)) in spelling
+    }
     source.classes = {renamed.get(kind, kind) for kind in source.classes}
     for name, own in labels.items():
         if renamed:

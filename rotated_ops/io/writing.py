@@ -184,10 +184,16 @@ def _note_losses(own: Labels, layout: Format, writing: Writing) -> None:
         add(f"{what} hold no classes", np.sum(own.classes != ""), left_out="classes")
     worded = (own.texts != "") & (own.texts != DONT_CARE)
     # After a result's corners, a text can only follow a score.
-    if "texts" not in fields or (writing.results and layout.prefixes[1] and (own.scores is None or "scores" not in fields)):
+    if "texts" not in fields or (
+        writing.results and layout.prefixes[1] and (own.scores is None or "scores" not in fields)
+    ):
         add(f"{what} hold no texts{' without scores' * ('texts' in fields)}", worded.sum(), left_out="texts")
     elif layout.ignore_replaces_text and "ignore" in fields:
-        add(f"{what} have {DONT_CARE} in place of an ignored object's text", np.sum(worded & own.ignore), left_out="texts")
+        add(
+            f"{what} have {DONT_CARE} in place of an ignored object's text",
+            np.sum(worded & own.ignore),
+            left_out="texts",
+        )
     if "ignore" not in fields:
         add(f"{what} hold no ignore flags, so those objects now count", own.ignore.sum(), left_out="ignore")
     if own.scores is not None and "scores" not in fields and writing.scores_unasked:

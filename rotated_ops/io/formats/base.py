@@ -92,11 +92,14 @@ class Format:
         return bool(prefix) and file.suffix == ".txt" and file.name.startswith(prefix)
 
 
-def stem_of(file_name: str) -> str:
-    """An image's name, from a path of any system that may or may not end in an extension."""
-    name = file_name.replace("\\", "/").rpartition("/")[2]
+def without_image_suffix(name: str) -> str:
     stem, suffix = os.path.splitext(name)
     return stem if suffix.lower() in IMAGE_SUFFIXES else name
+
+
+def stem_of(file_name: str) -> str:
+    """An image's name, from a path of any system that may or may not end in an extension."""
+    return without_image_suffix(file_name.replace("\\", "/").rpartition("/")[2])
 
 
 def hyphenated(name: object) -> str:

@@ -185,7 +185,11 @@ def _write(pages: Iterable[Page], writing: Writing) -> dict[str, str]:
     for id, annotation in zip(count(1), annotations):
         annotation["id"] = id
     images = [
-        {"id": id, "file_name": image.file_name, **dict(zip(("height", "width"), plain(image.size or ()), strict=False))}
+        {
+            "id": id,
+            "file_name": image.file_name,
+            **dict(zip(("height", "width"), plain(image.size or ()), strict=False)),
+        }
         for id, (_, _, image, _) in zip(ids, pages, strict=True)
     ]
     listed = [{"id": id, "name": name} for id, name in zip(categories, names, strict=True)]

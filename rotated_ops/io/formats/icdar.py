@@ -8,7 +8,16 @@ from functools import partial
 from ..files import File
 from .base import DONT_CARE, Entry, Format, Page, Reading, Writing, one_line
 from .documents import upright
-from .lines import check_fields, name_without, numbers, parse_entries, score_and_text, spell, spell_score, write_each_image
+from .lines import (
+    check_fields,
+    name_without,
+    numbers,
+    parse_entries,
+    score_and_text,
+    spell,
+    spell_score,
+    write_each_image,
+)
 
 _COORDINATE = r"\s*-?(?:0|[1-9]\d*)(?:\.\d+)?\s*(?:,|$)"
 _MORE_POINTS = re.compile(f"(?:{_COORDINATE}{_COORDINATE})+")

@@ -62,7 +62,9 @@ def _page(reading: Reading, task: Any) -> Page | None:
     done = [own for own in task.get("annotations") or [] if not own.get("was_cancelled")]
     predictions = [own for own in task.get("predictions") or [] if isinstance(own, dict)]
     if not (versions := predictions if reading.results else done):
-        reading.notes.add(f"tasks with no {'prediction' if reading.results else 'annotation'} were left out", noun="task")
+        reading.notes.add(
+            f"tasks with no {'prediction' if reading.results else 'annotation'} were left out", noun="task"
+        )
         return None
     reading.notes.add("of several annotations, the ground truth or else the last was read", len(versions) > 1, "task")
     chosen = next((own for own in versions if own.get("ground_truth")), versions[-1])

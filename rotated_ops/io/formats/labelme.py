@@ -50,7 +50,9 @@ def _entry(notes: Notes, own: Any) -> Entry | None:
     else:  # a turned rectangle has its four corners, whatever its `direction` says
         shape = polygon(points)
     difficult = flag(own.get("difficult"), "difficult") or flag((own.get("flags") or {}).get("difficult"), "difficult")
-    return Entry(shape, text_of(own["label"]), text_of(own.get("description")), optional_score(own.get("score")), difficult)
+    return Entry(
+        shape, text_of(own["label"]), text_of(own.get("description")), optional_score(own.get("score")), difficult
+    )
 
 
 def _read(file: File, reading: Reading) -> list[Page]:

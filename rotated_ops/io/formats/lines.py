@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from ..files import File
-from .base import Entry, Page, Writing, file_name, quote, stem_of
+from .base import Entry, Page, Writing, file_name, quote, without_image_suffix
 
 Parsed = TypeVar("Parsed")
 
@@ -43,7 +43,7 @@ def parse_entries(file: File, parse: Callable[[str, bool], Entry], results: bool
 def name_without(file: File, *prefixes: str) -> str:
     """Of the image, or of the class where results come by class."""
     prefix = next((prefix for prefix in prefixes if file.name.startswith(prefix.lower())), "")
-    return stem_of(file.stem[len(prefix) :])
+    return without_image_suffix(file.stem[len(prefix) :])
 
 
 def spell_lines(page: Page, spell_line: Callable[[int, Entry], str]) -> str:

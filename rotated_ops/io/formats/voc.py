@@ -14,7 +14,9 @@ from .base import Entry, Format, Page, Reading
 from .documents import box, each, errors_at, flag, optional_size, upright
 from .lines import number
 
-_DIOR_CORNERS = [f"{axis}_{corner}" for corner in ("left_top", "right_top", "right_bottom", "left_bottom") for axis in "xy"]
+_DIOR_CORNERS = [
+    f"{axis}_{corner}" for corner in ("left_top", "right_top", "right_bottom", "left_bottom") for axis in "xy"
+]
 
 
 def _text(element: Element, tag: str) -> str:

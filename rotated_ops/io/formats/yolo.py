@@ -15,10 +15,10 @@ def _read(file: File, reading: Reading) -> list[Page]:
         fields = line.split()
         check_fields(fields, 9, len(fields), "class x1 y1 x2 y2 x3 y3 x4 y4")
         # Two more numbers are a score and a tracker's id, or a fifth point, which in labels may have y = 1.
-        if len(fields) == 11 and fields[10].isdecimal() and int(fields[10]) > (reading.results is False):
-            if fields[9:] != fields[1:3]:
-                reading.notes.add(_NO_IDS)
-                fields.pop()
+        whole_last = len(fields) == 11 and fields[10].isdecimal() and int(fields[10]) > (reading.results is False)
+        if whole_last and fields[9:] != fields[1:3]:
+            reading.notes.add(_NO_IDS)
+            fields.pop()
         score = None if len(fields) % 2 else number(fields.pop(), "a score")
         shape = numbers(fields[1:])
         if shape[0] > 2 and min(map(max, shape[::2], shape[1::2])) > 2:
