@@ -6,9 +6,8 @@ from functools import partial
 from typing import Any
 
 from .._checks import check_option, real_number
-from ..io import Labels, read_labels
+from ..io import Labels, LabelSet, read_labels
 from ..io.files import PathLike
-from ..io.reading import find_class_names
 from . import one_to_one, split_and_merge
 from .objects import Images, Objects, as_labels, pair_images
 from .results import Credit, Result
@@ -45,22 +44,16 @@ def read_both(
     results_format: str | None = None,
     **reading: Any,
 ) -> tuple[list[Any], Objects, Objects]:
-    def read(name: str, source: Any, own_format: str | None, results: bool) -> Any:
+    def read(side: str, source: Any, own_format: str | None, **options: Any) -> Any:
         if not isinstance(source, (str, os.PathLike)):
             return source
         if own_format is None:
-            raise ValueError(f"format: expected the format of the files in {name}")
-        return read_labels(source, own_format, results=results, **reading)
+            raise ValueError(f"format: expected the format of the files in {side}")
+        return read_labels(source, own_format, **options, **reading)
 
-    # YOLO's results lie far from the images, and come without the names of the classes.
-    if isinstance(labels, (str, os.PathLike)):
-        if reading.get("images") is None:
-            reading["images"] = labels
-        if reading.get("class_names") is None and format == "yolo-obb":
-            reading["class_names"] = find_class_names(labels)
-    return pair_images(
-        read("labels", labels, format, False), read("detections", detections, results_format or format, True)
-    )
+    truth = read("labels", labels, format, results=False)
+    like = truth if isinstance(truth, LabelSet) else None
+    return pair_images(truth, read("detections", detections, results_format or format, results=True, like=like))
 
 
 def evaluate(
