@@ -63,6 +63,26 @@ def test_convert_there_and_back(run):
     assert json.loads(run(command).out)["precision"] == 1
 
 
+def test_convert_reports_each_change(run):
+    summary = json.loads(run("convert labelTxt out --from dota --to icdar2013 --json").out)
+    assert (summary["left_out"], summary["notes"]) == (["classes"], ["icdar2013 labels hold no classes (3 objects)"])
+
+
+def test_convert_may_write_beside_a_source_that_stays_readable(run):
+    run("convert . labels --no-results --from dota --to yolo-obb --class-names car $\\ship$")
+    run("convert labels labels --from yolo-obb --to labelme")
+    run("draw labels images pictures --format yolo-obb")
+    assert [len(io.read_labels(".", format, results=False)["a"]) for format in ("dota", "yolo-obb", "labelme")] == [3] * 3
+
+
+def test_results_become_labels_only_on_request(run, tmp_path):
+    (tmp_path / "res_b.txt").write_text(LINE.replace(" ", ","))
+    with pytest.raises(SystemExit, match="give --as-labels"):
+        run("convert res_b.txt out --from icdar2015 --to dota")
+    run("convert res_b.txt out --from icdar2015 --to dota --as-labels")
+    assert (tmp_path / "out/b.txt").read_text() == f"{LINE} text 0\n"
+
+
 def test_draw(run):
     assert run("draw labelTxt images pictures --format dota --no-text").out == "Drew 1 picture in pictures\n"
     picture = io.read_image("pictures/a.png")
@@ -80,6 +100,17 @@ ERRORS = {
     "convert labelTxt bad --from dota --to dota": "a.txt exists; give --overwrite",
     "convert images out --from hrsc --to dota": "holds no .xml file",
     "draw labelTxt images images --format dota --overwrite": "would be mixed with the input",
+    "convert labelTxt labelTxt --from dota --to dota --overwrite": "is also an input",
+    "convert labelTxt labelTxt --from dota --to icdar2015": "would be mixed with the input",
+    "convert labelTxt labelTxt/new --from dota --to dota": "would be mixed with the input",
+    "convert labelTxt/a.txt labelTxt --from dota --to dota --overwrite": "is also an input",
+    "convert labelTxt out --from dota --to yolo-obb": "with --class-names '$\\ship$' car",
+    "convert results out --from dota --to coco --class-names $\\ship$": "give --images",
+    "convert labelTxt out --from dota --to dota --images nowhere": "nowhere: No such file",
+    "convert labelTxt out --from dota --to dota --decimals -1": "--decimals: expected at least 0",
+    "convert . out --from dota --to dota --class-names a --results": "cannot be part of a file's name",
+    "draw labelTxt images images/drawn --format dota": "would be mixed with the input",
+    "draw labelTxt images/a.png images --format dota --overwrite": "is also an input",
     "draw labelTxt bad out --format dota": "no image in bad has labels",
 }
 

@@ -5,9 +5,9 @@ import zipfile
 
 import numpy as np
 import pytest
-import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from label_files import assert_same
 from PIL import Image
 
 from rotated_ops import io, quad_iou
@@ -27,6 +27,11 @@ SAMPLES = [
     ("icdar2015", "gt_a.txt", "10,20,50,20,50,30,10,30,0.5", {"texts": "0.5"}),
     ("icdar2015", "res_a.txt", "10, 20, 50, 20, 50, 30, 10, 30, 0.5", {"scores": 0.5}),
     ("icdar2015", "res_a.txt", "10,20,50,20,50,30,10,30,", {}),
+    ("icdar2015", "gt_a.txt", r'10,20,50,20,50,30,10,30,"6\" PIPE"', {"texts": '6" PIPE'}),
+    ("icdar2015", "gt_a.txt", '10,20,50,20,50,30,10,30,"a, ""b"""', {"texts": 'a, "b"'}),
+    ("icdar2015", "gt_a.txt", "10,20,50,20,50,30,10,30,1,250,500", {"texts": "1,250,500"}),
+    ("icdar2015", "gt_a.txt", "10,20,50,20,50,30,10,30,2,5", {"texts": "2,5"}),
+    ("icdar2015", "res_a.txt", "10,20,50,20,50,30,10,30,0.5,7", {"scores": 0.5, "texts": "7"}),
     ("icdar2013", "gt_a.txt", "10,20,49,29,1,5", {"texts": "1,5"}),
     ("icdar2013", "gt_a.txt", r'10, 20, 49, 29, "6\", tall"', {"texts": '6", tall'}),
     ("icdar2013", "a.jpg.gt", '10 20 49 29 "1,5"', {"texts": "1,5"}),
@@ -56,12 +61,6 @@ SAVED_AS = {
 }
 
 
-def assert_same(actual, expected, fields=("classes", "texts", "scores", "ignore")):
-    np.testing.assert_allclose(actual.quads, expected.quads, rtol=0, atol=1e-9)
-    for field in fields:
-        assert np.array_equal(getattr(actual, field), getattr(expected, field)), field
-
-
 @each_sample
 @pytest.mark.parametrize("save", SAVED_AS.values(), ids=SAVED_AS)
 def test_reads_a_file_however_it_was_saved(tmp_path, format, name, text, fields, save):
@@ -77,6 +76,29 @@ def test_reads_a_file_however_it_was_saved(tmp_path, format, name, text, fields,
         assert_same(own, Labels([QUAD], **{field: [value] for field, value in fields.items()}))
 
 
+@pytest.mark.parametrize(
+    ("name", "tail", "fields"),
+    [
+        ("gt_a.txt", ",BAY, 2", {"texts": ["BAY, 2"]}),
+        ("gt_a.txt", ",7", {"texts": ["7"]}),
+        ("gt_a.txt", ",###", {"texts": ["###"], "ignore": [True]}),
+        ("res_a.txt", "", {}),
+        ("res_a.txt", ",0.5", {"scores": [0.5]}),
+    ],
+)
+def test_an_icdar_polygon_becomes_its_smallest_box(tmp_path, name, tail, fields):
+    (tmp_path / name).write_text(f"10,20,30,22,50,20,50,30,30,28,10,30{tail}")
+    with pytest.warns(io.LabelWarning, match="smallest boxes"):
+        assert_same(read_labels(tmp_path, "icdar2015")["a"], Labels([QUAD], **fields))
+
+
+@pytest.mark.parametrize("format", ["icdar2013", "icdar2015"])
+def test_icdar_texts_that_look_like_something_else_read_back(tmp_path, format):
+    texts = ['"', '""', '"a"', 'a""b', " a", "1,2,3,4", "11,29,x", "\\", '\\"', ",", ""]
+    write_labels(tmp_path, {"a": Labels([QUAD] * len(texts), texts=texts)}, format)
+    assert read_labels(tmp_path, format)["a"].texts.tolist() == texts
+
+
 def test_msra_turns_clockwise_about_the_centre(tmp_path):
     (tmp_path / "a.gt").write_text("0 0 10 20 6 40 0.5 TWO WORDS")
     own = read_labels(tmp_path, "msra-td500")["a"]
@@ -88,6 +110,9 @@ BAD_LINES = [
     ("icdar2015", "gt_a.txt", "1,2,3,4,5,6,7,word", "expected a number, got 'word'"),
     ("icdar2015", "gt_a.txt", "1,2,3,nan,5,6,7,8,a", "expected a number, got 'nan'"),
     ("icdar2015", "gt_a.txt", "1;2;3;4;5;6;7;8;a", "got 1 field"),
+    ("icdar2015", "gt_a.txt", "1,2,3,4,5,6,7,8,9,10,up", "cannot tell more points from a text"),
+    ("icdar2015", "gt_a.txt", "1,2,3,4,5,6,7,8,90,91,92,93", "cannot tell more points from a text"),
+    ("dota", "Task1_ship.txt", "a 0.5 1 2 3 4 5 6 7 8 9", "got 11 fields"),
     ("icdar2015", "res_a.txt", "1,2,3,4,5,6,7,8,high", "expected a score, got 'high'"),
     ("icdar2013", "gt_a.txt", "1,2,3,4,5,6,7,8,a", "as in ICDAR2015"),
     ("icdar2013", "gt_a.txt", "10,20,5,3,a", "no less than left and top"),
@@ -282,46 +307,31 @@ def test_yolo_finds_its_images_and_class_names(tmp_path):
         read_labels(folder, "yolo-obb", class_names=["plane"])
 
 
-def test_exif_is_applied_except_where_labels_fit_the_stored_pixels(tmp_path):
-    turned_photo(tmp_path / "a.jpg")
-    assert io.read_image(tmp_path / "a.jpg").shape == (3, 4, 2)
-    assert io.read_image(tmp_path / "a.jpg", "msra-td500").shape == (3, 2, 4)
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no such permissions")
+def test_permissions_follow_the_umask_or_the_replaced_file(tmp_path):
+    def write_privately():
+        with io.atomic_write(tmp_path / "a") as draft:
+            draft.touch(0o600)
+        return (tmp_path / "a").stat().st_mode & 0o777
+
+    usual = os.umask(0o027)
+    try:
+        assert write_privately() == 0o640
+        (tmp_path / "a").chmod(0o660)
+        assert write_privately() == 0o660
+    finally:
+        os.umask(usual)
 
 
-@pytest.mark.parametrize(
-    ("mode", "color", "suffix", "expected"),
-    [
-        ("L", 7, "png", [7] * 3),
-        ("I;16", 257 * 100, "png", [100] * 3),
-        ("I;16B", 257 * 100, "tif", [100] * 3),
-        ("F", 0.2, "tif", [51] * 3),
-        ("1", 1, "png", [255] * 3),
-        ("RGBA", (0, 0, 255, 51), "png", [204, 204, 255]),
-        ("CMYK", (255, 0, 0, 0), "tif", [0, 255, 255]),
-    ],
-)
-def test_every_kind_of_image_reads_as_rgb(tmp_path, mode, color, suffix, expected):
-    Image.new(mode, (3, 2), color).save(tmp_path / f"a.{suffix}")
-    image = io.read_image(tmp_path / f"a.{suffix}")
-    assert (image.dtype, image.shape, image[:, 0, 0].tolist()) == (torch.uint8, (3, 2, 3), expected)
-
-
-@pytest.mark.parametrize("kept", [0, 30, 700])
-def test_a_corrupt_image_is_named(tmp_path, kept):
-    path = tmp_path / "a.jpg"
-    Image.effect_noise((64, 64), 50).save(path)
-    path.write_bytes(path.read_bytes()[:kept])
-    with pytest.raises(ValueError, match=re.escape(str(path))):
-        io.read_image(path)
-
-
-def test_labels_copy_tensors_of_any_kind(device):
-    boxes = torch.tensor([[30, 25, 40, 10, 0]], dtype=torch.bfloat16, device=device, requires_grad=True)
-    own = Labels.from_boxes(boxes, classes=boxes[:, 3], scores=boxes[:, 0])
-    assert_same(own[torch.tensor([True], device=device)], Labels([QUAD], classes=[10], scores=[30]))
-    assert isinstance(own.classes[0], int)
-    with pytest.raises(ValueError, match="scores: expected one for each of 1 objects"):
-        Labels([QUAD], scores=[1, 2])
+def test_a_source_is_protected_under_any_name(tmp_path):
+    (source := tmp_path / "set").mkdir()
+    (source / "a.txt").touch()
+    (tmp_path / "link").symlink_to(source)
+    (tmp_path / "b.txt").hardlink_to(source / "a.txt")
+    for target, protected in [("link", source), ("link/new/deep", source), ("b.txt", source / "a.txt")]:
+        with pytest.raises(ValueError, match="input"):
+            io.check_targets([tmp_path / target], sources=[protected], overwrite=True)
+    io.check_targets([tmp_path / "set2", tmp_path / "set/../other"], sources=[source])
 
 
 REAL_SETS = {

@@ -6,9 +6,11 @@ from pathlib import Path
 import torch
 
 from .. import io
+from .._checks import whole_number
+from ..io.files import is_single_file
 from ..io.folders import IMAGE_FOLDERS, LABEL_FOLDERS, twin
 from ..io.formats import format_named
-from ..io.formats.base import file_name
+from ..io.formats.base import LABEL_SUFFIXES, file_name
 from ._shared import add_format_option, add_writing_options, count, writing_options
 
 _OPTIONS = ("score_threshold", "image_size", "link")
@@ -59,6 +61,11 @@ def _check_outputs(args: argparse.Namespace, images: dict[str, Path], format: st
         chosen = [place for place in places if args.output.is_dir() and place.samefile(args.output)]
         labels = [place for place in chosen if any(place.glob(f"*{layout.suffixes[0]}"))]
     io.check_targets([args.output], sources=[args.checkpoint, *images.values(), *labels], overwrite=args.overwrite)
+    suffix = args.output.suffix.lower()
+    if is_single_file(args.output) or (suffix in LABEL_SUFFIXES and not args.output.exists()):
+        fits_one_file = len(images) == 1 or format in ("coco", "paddleocr", "dota")
+        if suffix not in layout.suffixes or not fits_one_file:
+            raise ValueError(f"--output: {format} needs a folder or a zip for these images, got {args.output}")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -72,6 +79,8 @@ def run(args: argparse.Namespace) -> None:
     writing = writing_options(args) | {"results": True, "overwrite": True}
     if args.decimals is None:
         writing["decimals"] = 0 if format_named(format).whole_pixels else 1
+    else:
+        whole_number("decimals", args.decimals, 0)
 
     from tqdm import tqdm  # after `models`, which names the missing extra
 

@@ -7,9 +7,9 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from .._checks import size_pair
-from .files import File, PathLike, is_single_file, list_files, plain_file
+from .files import File, PathLike, list_files, plain_file
 from .folders import group_images, image_folder, only_image
-from .formats.base import IMAGE_SUFFIXES
+from .formats.base import LABEL_SUFFIXES
 from .images import Header, read_header
 from .source import ImageRecord, Source
 
@@ -32,9 +32,11 @@ class Catalog(ExitStack):
 
     def _listing(self, place: Path) -> dict[str, list[File]]:
         if place not in self._listings:
-            folder = place if place.suffix.lower() in IMAGE_SUFFIXES else image_folder(place)
+            lone = place.suffix.lower() in LABEL_SUFFIXES and not place.is_dir()
+            start = place.parent if lone else place
+            folder = start if start.is_file() else image_folder(start)
             # A lone label file may lie in a home folder, all of which must not be searched.
-            depth = 1 if is_single_file(place) and folder == place.parent else math.inf
+            depth = 1 if lone and folder == start else math.inf
             files = self.enter_context(list_files(folder, depth)) if folder.exists() else []
             self._listings[place] = group_images(files)
         return self._listings[place]

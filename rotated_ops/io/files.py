@@ -87,13 +87,13 @@ def _walk(folder: Path, depth: float, folders: tuple[str, ...], above: frozenset
             continue
         if not entry.is_dir():
             yield plain_file(entry.path, folders)
-        elif len(folders) < depth:
+        elif len(folders) < depth and (depth == math.inf or os.access(entry, os.R_OK)):
             yield from _walk(Path(entry), depth, (*folders, entry.name), above | {real})
 
 
 @contextmanager
 def list_files(path: Path, depth: float = math.inf) -> Iterator[list[File]]:
-    """The file itself, or all but the hidden files of a zip, or of a folder and `depth` levels below it."""
+    """The file itself, or all but the hidden files of a zip or folder. With a `depth`, it only looks around."""
     if not path.exists():
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
     if not is_zip(path):

@@ -70,9 +70,9 @@ _PILLOWS_LIMIT = _PillowsLimit()
 def _errors_naming(file: File) -> Iterator[None]:
     try:
         yield
-    except ImportError:
-        raise
     except Exception as error:  # each decoder has errors of its own
+        if type(error) is ImportError:  # it names the extra to install
+            raise
         unknown = isinstance(error, require("PIL", "draw").UnidentifiedImageError)
         cause = "not an image in a known format" if unknown else f"cannot be read as an image ({error})"
         raise ValueError(f"{file.path}: {cause}") from error
@@ -98,7 +98,7 @@ class _Decoder:
         self._pillow, self._page = pillow, None
         try:
             self._image = image = pillow.open(stream)
-        except pillow.UnidentifiedImageError:
+        except Exception:  # not only Pillow's own, since ultralytics replaces `open`
             if file.suffix not in (".tif", ".tiff"):
                 raise
             self._open_deep_tiff(stream)

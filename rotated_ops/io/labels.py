@@ -1,6 +1,5 @@
 """The record that every format is read into."""
 
-import copy
 import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -185,13 +184,18 @@ class Labels:
     def __getitem__(self, which: Any) -> "Labels":
         self._reconcile()
         rows = np.atleast_1d(np.arange(len(self))[which.cpu().numpy() if isinstance(which, Tensor) else which])
-        chosen = copy.copy(self)
+        chosen = type(self).__new__(type(self))
+        vars(chosen).update(vars(self))
         for name in ("_quads", "_boxes", "classes", "texts", "scores", "ignore"):
             if (field := getattr(self, name)) is not None:
                 setattr(chosen, name, np.asarray(field)[rows])
         chosen._agreed = None
         chosen._reconcile()
         return chosen
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A loader's worker sends one image's objects at a time, and must not send the whole data set's list with each.
+        return vars(self) | {"source": self.source and self.source.without_images}
 
     def __repr__(self) -> str:
         return f"<Labels: {len(self)} objects, {self.ignore.sum()} ignored{', scored' * (self.scores is not None)}>"

@@ -1,6 +1,6 @@
 """Reads a file, folder or zip of labels."""
 
-from collections import Counter
+import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -66,7 +66,7 @@ def read_labels(
     images, related = related_sources(images, like)
     with _found(path, layout, results) as (path, listed, files):
         source = Source(path, [path], layout.fits_stored_pixels, bool(results))
-        if isinstance(images, (str, Path)):
+        if isinstance(images, (str, os.PathLike)):
             source.image_places.insert(0, Path(images))
         if class_names is None and layout.normalised:
             class_names, _ = find_class_names(path, listed) or (None, "")
@@ -75,10 +75,9 @@ def read_labels(
         if class_names is not None and layout.numbers_classes:
             source.class_names = list(class_names)
         pages = _read_pages(progress(files), layout, Reading(results, source, related, convention, notes))
-        source.images = {page.name: page.image for page, _ in pages if any(page.image)}
 
         with Catalog(images, [*related, source]) as catalog:
-            entries = _by_image(pages, layout, catalog)
+            entries = _by_image(pages, layout, source, catalog)
             layout.settle(entries, results, notes)
             scored = _are_scored(path, entries)
             source.results |= scored
@@ -110,7 +109,7 @@ def related_sources(images: Images | None, like: LabelSet | None) -> tuple[Image
     if like is not None and not isinstance(like, LabelSet):
         raise TypeError(f"like: expected what read_labels returned, got {type(like).__name__}")
     related = [] if like is None else [like.source]
-    if isinstance(images, (str, Path)) and Path(images).suffix.lower() == ".json":
+    if isinstance(images, (str, os.PathLike)) and Path(images).suffix.lower() == ".json":
         source = Source(Path(images), [Path(images)])
         with list_files(source.path) as files:
             pages = _read_pages(files, format_named("coco"), Reading(False, source, [], "xywha", Notes()))
@@ -150,21 +149,25 @@ def _read_pages(files: Iterable[File], layout: Format, reading: Reading) -> list
     return pages
 
 
-def _by_image(pages: list[tuple[Page, File]], layout: Format, catalog: Catalog) -> dict[str, list[Entry]]:
+def _by_image(
+    pages: list[tuple[Page, File]], layout: Format, source: Source, catalog: Catalog
+) -> dict[str, list[Entry]]:
     entries: dict[str, list[Entry]] = {}
     first_files: dict[tuple[str, str | None], File] = {}
-    inner_names = Counter(page.image.file_name for page, _ in pages)
     for page, file in pages:
         name = page.name
         # A label file names its image, but that name goes stale when both are copied or renamed.
-        if layout.names_its_image and (inner := page.image.file_name) and stem_of(inner) != name:
-            name = stem_of(inner) if inner_names[inner] == 1 and catalog.file(name) is None else name
+        inner = stem_of(page.image.file_name or name) if layout.names_its_image else name
+        if inner != name and catalog.file(name) is None and (len(pages) == 1 or catalog.file(inner)):
+            name = inner
         if (name, page.part) in first_files:
             first = first_files[name, page.part]
             places = f"two images in {file.path}" if first is file else f"{first.path} and {file.path}"
             raise ValueError(f"{places} are both for {name!r}; read one split at a time, or rename one")
         first_files[name, page.part] = file
         entries.setdefault(name, []).extend(page.entries)
+        if any(page.image):
+            source.images[name] = page.image
     return entries
 
 

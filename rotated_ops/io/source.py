@@ -1,6 +1,7 @@
 """What is known of a data set beside its objects."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,6 +28,10 @@ class Source:
     class_ids: dict[str, int] = field(default_factory=dict)  # COCO's
     classes: set[str] = field(default_factory=set)  # all that occur, or that have a file
     images: dict[str, ImageRecord] = field(default_factory=dict)
+
+    @cached_property
+    def without_images(self) -> "Source":
+        return replace(self, images={})
 
 
 class LabelSet(dict[str, Labels]):

@@ -1,7 +1,7 @@
 """Writes a file, folder or zip of labels."""
 
 import os
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import repeat
 from pathlib import Path
 
@@ -12,15 +12,23 @@ from .catalog import Catalog, Images
 from .class_names import choose_class_names, find_class_names, neighbouring_categories
 from .files import PathLike, is_zip
 from .formats import WRITABLE_FORMATS, Format, format_named
-from .formats.base import CLASS_FILE, DEFAULT_CLASS, DONT_CARE, Entry, Page, Writing, hyphenated, one_line
+from .formats.base import (
+    CLASS_FILE,
+    DEFAULT_CLASS,
+    DONT_CARE,
+    LABEL_SUFFIXES,
+    Entry,
+    Page,
+    Writing,
+    hyphenated,
+    one_line,
+)
 from .labels import Labels
 from .notes import Notes
 from .output import store
 from .reading import Progress, related_sources
 from .shapes import clockwise, in_other_frame, is_rectangle, is_upright, within_image
 from .source import ImageRecord, LabelSet, Source
-
-_LABEL_SUFFIXES = (".txt", ".gt", ".json", ".xml")
 
 
 def write_labels(
@@ -71,22 +79,27 @@ def write_labels(
     if len({own.scores is None for own in labels.values() if len(own)}) > 1:
         raise ValueError("labels: some images have scores and some have none")
     sources = list(dict.fromkeys(own.source for own in labels.values() if own.source is not None))
-    if isinstance(labels, LabelSet) and not sources:
-        sources = [labels.source]
+    if isinstance(labels, LabelSet):
+        sources = list(dict.fromkeys([labels.source, *sources]))
     if results is None:
         results = any(own.scores is not None for own in labels.values()) or any(own.results for own in sources)
     images, related = related_sources(images, like)
-    sources = [*related, *sources]
-    one_file = path.suffix.lower() in _LABEL_SUFFIXES and not path.is_dir()
+    one_file = path.suffix.lower() in LABEL_SUFFIXES and not path.is_dir()
     if one_file and path.suffix.lower() not in layout.suffixes:
         raise ValueError(f"{path}: {format} needs a folder, a zip, or a file that ends in {layout.suffixes[0]}")
     folder = path.parent if one_file else path
 
-    writing = Writing(format, results, _fields(format, layout, results, scores), folder, notes)
-    if decimals is not None:
-        writing.decimals = whole_number("decimals", decimals, 0)
-    _number_classes(writing, layout, labels.values(), class_names, sources, scores is None)
-    with Catalog(images, sources, folder) as catalog:
+    fields = set(layout.result_fields if results else layout.label_fields)
+    if not (layout.scores_by_default if scores is None else scores):
+        fields.discard("scores")
+    decimals = None if decimals is None else whole_number("decimals", decimals, 0)
+    used = {str(kind) or DEFAULT_CLASS for own in labels.values() for kind in set(own.classes.tolist())}
+    known = (names for own in (*related, *sources) for names in (own.classes, own.class_names or ()))
+    classes = used.union(map(str, class_names or ()), *known)
+    writing = Writing(format, results, fields, folder, notes, decimals, scores is None, used, classes)
+    if layout.numbers_classes:
+        _number_classes(writing, layout, class_names, related, sources)
+    with Catalog(images, [*related, *sources], path) as catalog:
         pages = (_page(str(name), own, layout, writing, catalog) for name, own in progress(labels.items()))
         try:
             texts = layout.write(pages, writing)
@@ -111,35 +124,21 @@ def write_labels(
     notes.warn()
 
 
-def _fields(format: str, layout: Format, results: bool, scores: bool | None) -> set[str]:
-    """Those that will be written."""
-    fields = set(layout.result_fields if results else layout.label_fields)
-    if not (layout.scores_by_default if scores is None else scores):
-        fields.discard("scores")
-    return fields
-
-
 def _number_classes(
-    writing: Writing,
-    layout: Format,
-    labels: Collection[Labels],
-    given: Sequence[str] | None,
-    sources: list[Source],
-    scores_unasked: bool,
+    writing: Writing, layout: Format, given: Sequence[str] | None, related: list[Source], sources: list[Source]
 ) -> None:
-    writing.scores_unasked = scores_unasked
-    used = {str(kind) or DEFAULT_CLASS for own in labels for kind in set(own.classes.tolist())}
-    of_sources = [source.class_names for source in sources if source.class_names]
-    writing.classes = used.union(given or (), *of_sources, *(source.classes for source in sources))
-    if not layout.numbers_classes:
-        return
-    of_target = None
-    ids = next((source.class_ids for source in sources if source.class_ids), {})
+    used, folder, of_target = writing.used_classes, writing.folder, None
+    numbered = [own for own in related if own.class_names][:1] or [own for own in sources if own.class_names]
+    ids = numbered[0].class_ids if numbered else {}
     if layout.normalised:
-        of_target = find_class_names(writing.folder)
-    elif given is None and not is_zip(writing.folder) and (beside := neighbouring_categories(writing.folder, used)):
-        ids, of_target = beside, (list(beside), str(writing.folder))
-    writing.class_names = names = choose_class_names(used, given, of_target, of_sources)
+        of_target = find_class_names(folder)
+    elif ids and numbered[0] in related and writing.results:
+        given = list(ids)  # results must use the ids of their labels
+    elif given is None and not is_zip(folder) and (beside := neighbouring_categories(folder, used)):
+        ids, of_target = beside, (list(beside), str(folder))
+    writing.class_names = names = choose_class_names(
+        used, given, of_target, [own.class_names or [] for own in numbered]
+    )
     places = {hyphenated(name): place for place, name in enumerate(names or ())}
     writing.indices = {kind: places[key] if (key := hyphenated(kind)) in places else int(kind) for kind in used}
     writing.class_ids = ids if list(ids) == names else {}

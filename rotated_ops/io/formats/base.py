@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from ..catalog import Catalog
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".gif", ".webp", ".ppm", ".pgm", ".jp2", ".avif")
+LABEL_SUFFIXES = (".txt", ".gt", ".json", ".xml")
 DONT_CARE = "###"
 # For objects with no class, in a format that needs one.
 DEFAULT_CLASS = "text"
@@ -55,9 +56,10 @@ class Writing:
     fields: set[str]  # those that are written
     folder: Path
     notes: Notes
-    decimals: int | None = None
-    scores_unasked: bool = True
-    classes: set[str] = field(default_factory=set)  # of the whole data set
+    decimals: int | None
+    scores_unasked: bool
+    used_classes: set[str]
+    classes: set[str]  # of the whole data set
     class_names: list[str] | None = None  # in the order of their numbers
     indices: dict[str, int] = field(default_factory=dict)  # into them, for each class in use
     class_ids: dict[str, int] = field(default_factory=dict)  # COCO's, where they are known
