@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 import rotated_ops as ops
-from rotated_ops._native import backends
+from rotated_ops._core import backends
 
 from . import peers, scenes
 from .rows import Contender, Row, indices_differ, only, values_differ

@@ -13,7 +13,7 @@ import cpuinfo
 import torch
 from threadpoolctl import threadpool_limits
 
-from rotated_ops._native import backends
+from rotated_ops._core import backends
 
 BUDGET_SECONDS = 0.2
 

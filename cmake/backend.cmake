@@ -14,11 +14,17 @@ find_package(pybind11 CONFIG REQUIRED HINTS "${pybind11_hint}")
 
 cmake_path(SET SRC NORMALIZE "${CMAKE_CURRENT_LIST_DIR}/../src")
 
-# One extension module that implements src/kernels.h. Each backend is a module of its own, so the
+# bindings.cpp includes every op's header, so a new op is listed nowhere.
+file(GLOB op_headers RELATIVE "${SRC}" CONFIGURE_DEPENDS "${SRC}/ops/*/op.h")
+list(TRANSFORM op_headers REPLACE "(.+)" "#include \"\\1\"\n")
+string(JOIN "" every_op ${op_headers})
+file(CONFIGURE OUTPUT "${CMAKE_BINARY_DIR}/generated/every_op.h" CONTENT "${every_op}")
+
+# One extension module that implements every op. Each backend is a module of its own, so the
 # linker can never hand one instruction set's copy of an inline function to another.
 function(add_backend name target)
-  pybind11_add_module(${name} MODULE NO_EXTRAS "${SRC}/bindings.cpp" "${SRC}/search/matching.cpp" ${ARGN})
-  target_include_directories(${name} PRIVATE "${SRC}")
+  pybind11_add_module(${name} MODULE NO_EXTRAS "${SRC}/bindings.cpp" ${ARGN})
+  target_include_directories(${name} PRIVATE "${SRC}" "${CMAKE_BINARY_DIR}/generated")
   target_compile_definitions(${name} PRIVATE RO_MODULE=${name} RO_TARGET="${target}")
   # Masks combine with & and |, which have no branch.
   set(warnings -Wall -Wno-parentheses -Wno-bitwise-instead-of-logical -Wno-psabi -Wno-unknown-pragmas)

@@ -13,32 +13,42 @@ from .anchors import (
     select_anchors,
     selection_targets,
 )
-from .boxes import area, from_xyxy, inside_image, to_xyxy
-from .containment import points_in_boxes, points_in_quads
-from .conventions import canonicalize, convert
-from .corners import min_area_box, quad_to_box, to_corners
-from .cropping import crop
-from .drawing import draw_boxes
-from .linking import link_text
-from .merging import fuse_boxes, soft_nms
-from .overlap import box3d_iou, box_iou, quad_iou
-from .pooling import multiscale_rroi_align, rroi_align, rroi_pool
-from .suppression import nms, nms_padded, quad_nms, skew_nms
-from .transforms import clip, enlarge, flip, resize, rotate
-
-if TYPE_CHECKING:
-    from . import compat, io, metrics, models, onnx  # noqa: F401
+from .boxes.conventions import canonicalize, convert
+from .boxes.measures import area, from_xyxy, inside_image, to_xyxy
+from .boxes.quad_to_box import quad_to_box
+from .boxes.transforms import clip, enlarge, flip, resize, rotate
+from .functional.box3d_iou import box3d_iou
+from .functional.box_iou import box_iou, quad_iou
+from .functional.crop import crop
+from .functional.draw_boxes import draw_boxes
+from .functional.fuse_boxes import fuse_boxes
+from .functional.link_text import link_text
+from .functional.min_area_box import min_area_box
+from .functional.nms import nms, nms_padded, quad_nms
+from .functional.points_in_boxes import points_in_boxes, points_in_quads
+from .functional.rroi_align import multiscale_rroi_align, rroi_align
+from .functional.rroi_pool import rroi_pool
+from .functional.skew_nms import skew_nms
+from .functional.soft_nms import soft_nms
+from .functional.to_corners import to_corners
 
 __version__ = "0.1.0"
 
 # These load on first use, so that `import rotated_ops` stays quick.
 _LAZY_SUBPACKAGES = ("compat", "io", "metrics", "models", "onnx")
 
+if TYPE_CHECKING:
+    from . import compat as compat
+    from . import io as io
+    from . import metrics as metrics
+    from . import models as models
+    from . import onnx as onnx
+else:  # a type checker that saw __getattr__ would accept any misspelt name
 
-def __getattr__(name: str) -> Any:
-    if name in _LAZY_SUBPACKAGES:
-        return importlib.import_module(f"{__name__}.{name}")
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    def __getattr__(name: str) -> Any:
+        if name in _LAZY_SUBPACKAGES:
+            return importlib.import_module(f"{__name__}.{name}")
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

@@ -1,69 +1,163 @@
-// Exposes kernels.h to Python. It is compiled once for each backend, under the name RO_MODULE.
+// Exposes every op's kernels to Python. It is compiled once for each backend, under the name RO_MODULE.
 #include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
 
-#include <tuple>
-#include <type_traits>
+#include <memory>
+#include <sstream>
+#include <vector>
 
+#define RO_EXPOSE(kernel) static const Exposed kernel##_exposed(#kernel, kernel);
 #include "kernels.h"
+#include "runtime/cpu/interrupt.h"
 
 namespace py = pybind11;
-using namespace rotated_ops;
 
+namespace rotated_ops {
 namespace {
 
-// How an argument travels: pointers and enums as integers, structs as tuples.
-template <class T> struct Wire {
-  using Type = std::conditional_t<std::is_pointer_v<T>, uintptr_t, std::conditional_t<std::is_enum_v<T>, int, T>>;
-  static T unpack(Type value) { return (T)value; }
+// Strings that are made once and never freed, as they may outlive the interpreter.
+py::handle lasting(const char* text) { return PyUnicode_InternFromString(text); }
+
+std::vector<py::handle> split_names(const char* list) {
+  std::vector<py::handle> names;
+  std::istringstream stream(list);
+  for (std::string name; std::getline(stream >> std::ws, name, ',');) names.push_back(lasting(name.c_str()));
+  return names;
+}
+
+py::object owned(PyObject* result) {
+  if (!result) throw py::error_already_set();
+  return py::reinterpret_steal<py::object>(result);
+}
+
+py::object call_method(py::handle object, py::handle name) {
+  return owned(PyObject_CallMethodNoArgs(object.ptr(), name.ptr()));
+}
+
+template <class Enum> Enum enum_named(py::handle name) {
+  static const auto names = split_names(value_names(Enum()));
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (names[i].equal(name)) return Enum(i);
+  }
+  throw py::value_error(py::str("expected one of {}, got {!r}").format(value_names(Enum()), name));
+}
+
+Dtype dtype_named(py::handle dtype) {
+  static std::vector<std::pair<py::handle, Dtype>> seen;
+  for (const auto& [object, code] : seen) {
+    if (object.is(dtype)) return code;
+  }
+  const Dtype code = enum_named<Dtype>(py::str(dtype).attr("removeprefix")("torch."));
+  return seen.emplace_back(dtype.inc_ref(), code).second;
+}
+
+void* address_of(py::handle tensor) {
+  static const py::handle data_ptr = lasting("data_ptr");
+  return PyLong_AsVoidPtr(call_method(tensor, data_ptr).ptr());
+}
+
+// Each `read` turns one Python value into what a kernel takes.
+void read(py::handle tensor, View& view) {
+  static const py::handle dtype = lasting("dtype"), shape = lasting("shape"), stride = lasting("stride");
+  if (tensor.is_none()) return;
+  const py::tuple sizes = tensor.attr(shape), strides = call_method(tensor, stride);
+  if (sizes.size() > View::kMaxRank) throw py::value_error("expected a tensor of at most 64 dimensions");
+  view.data = address_of(tensor), view.dtype = dtype_named(tensor.attr(dtype)), view.rank = int(sizes.size());
+  for (int axis = 0; axis < view.rank; ++axis) {
+    view.sizes[axis] = PyLong_AsLongLong(PyTuple_GET_ITEM(sizes.ptr(), axis));
+    view.strides[axis] = PyLong_AsLongLong(PyTuple_GET_ITEM(strides.ptr(), axis));
+  }
+}
+
+template <class T> void read(py::handle value, std::vector<T>& items);
+
+template <class T> void read(py::handle value, T& option) {
+  if constexpr (std::is_arithmetic_v<T>) {
+    option = value.cast<T>();
+  } else if constexpr (std::is_enum_v<T>) {
+    option = enum_named<T>(value);
+  } else {
+    static const auto names = split_names(T::kFieldNames);
+    size_t next = 0;
+    std::apply([&](auto&... field) { (read(value[names[next++]], field), ...); }, option.fields());
+  }
+}
+
+template <class T> void read(py::handle value, std::vector<T>& items) {
+  for (const py::handle item : value) read(item, items.emplace_back());
+}
+
+// One call of a kernel: its queue, and the memory that it has asked for.
+class Call {
+ public:
+  // Python's Queue: threads, device, stream, and the function that allocates bytes there.
+  explicit Call(const py::tuple& given)
+      : queue{given[0].cast<int>(), given[1].cast<int>(), given[2].cast<uintptr_t>()},
+        allocator_(given[3]),
+        outer_(std::exchange(current, this)) {
+    this_thread_watch.is_caller = true, this_thread_watch.last_look = rough_seconds();
+  }
+  ~Call() { current = outer_; }  // a signal handler may call a kernel during another
+
+  void* allocate(int64_t bytes) {
+    // On the host, asking torch would take longer than a small kernel does.
+    if (queue.device < 0 && bytes < (64 << 10)) return small_.emplace_back(new char[bytes]).get();
+    py::gil_scoped_acquire gil;
+    return address_of(tensors_.emplace_back(allocator_(bytes)));
+  }
+
+  static inline thread_local Call* current = nullptr;
+  const Queue queue;
+
+ private:
+  py::object allocator_;
+  Call* outer_;
+  std::vector<std::unique_ptr<char[]>> small_;
+  std::vector<py::object> tensors_;
 };
 
-template <class T, class... Fields> struct TupleWire {
-  using Type = std::tuple<typename Wire<Fields>::Type...>;
-  static T unpack(const Type& values) {
-    return std::apply([](auto... value) { return T{Wire<Fields>::unpack(value)...}; }, values);
+template <class> using Handle = py::handle;
+
+// Without this, a tuple would zero each view's sizes and strides.
+template <class T> struct Slot {
+  Slot() {}
+  T value;
+};
+
+struct Exposed {
+  static inline std::vector<std::function<void(py::module_&)>> all;
+
+  template <class Result, class... Args> Exposed(const char* name, Result (*kernel)(Queue, Args...)) {
+    const auto run = [kernel](const py::tuple& queue, Handle<Args>... values) {
+      std::tuple<Slot<std::decay_t<Args>>...> slots;
+      const auto read_and_run = [&](auto&... slot) {
+        (read(values, slot.value), ...);
+        Call call(queue);
+        py::gil_scoped_release no_gil;
+        return kernel(call.queue, slot.value...);
+      };
+      return std::apply(read_and_run, slots);
+    };
+    all.push_back([name, run](py::module_& module) { module.def(name, run); });
   }
 };
 
-using Size = int64_t;
-template <> struct Wire<Queue> : TupleWire<Queue, int, int, uintptr_t> {};
-template <> struct Wire<SuppressionRule> : TupleWire<SuppressionRule, Mode, double, double> {};
-template <> struct Wire<DecayRule> : TupleWire<DecayRule, bool, double, double, double> {};
-template <> struct Wire<RoiTable> : TupleWire<RoiTable, const void*, Dtype, double, double, double> {};
-template <> struct Wire<PairStrides> : TupleWire<PairStrides, Size, Size, Size> {};
-template <> struct Wire<LinkRule> : TupleWire<LinkRule, double, double, double, double> {};
-template <> struct Wire<MatchRule> : TupleWire<MatchRule, double, double, double> {};
-template <> struct Wire<Strides> : TupleWire<Strides, Size, Size, Size> {};
-template <> struct Wire<PoolShape> : TupleWire<PoolShape, Size, Size, Size, Size, Size, Size, Size> {};
+}  // namespace
 
-template <class Result, class... Args> void expose(py::module_& module, const char* name, Result (*kernel)(Args...)) {
-  module.def(
-      name, [kernel](typename Wire<Args>::Type... args) { return kernel(Wire<Args>::unpack(args)...); },
-      py::call_guard<py::gil_scoped_release>());
+void* allocate(int64_t bytes) { return Call::current->allocate(bytes); }
+
+void handle_signals() {
+  py::gil_scoped_acquire gil;
+  if (PyErr_CheckSignals()) throw py::error_already_set();
 }
 
-}  // namespace
+}  // namespace rotated_ops
+
+// The build writes this list of every src/ops/NAME/op.h.
+#include "every_op.h"
 
 PYBIND11_MODULE(RO_MODULE, module) {
   module.attr("compiler") = RO_COMPILER;
   module.attr("target") = RO_TARGET;
-  expose(module, "overlaps", overlaps);
-  expose(module, "box_iou_backward", box_iou_backward);
-  expose(module, "points_in_shapes", points_in_shapes);
-  expose(module, "box_loss", box_loss);
-  expose(module, "tree_workspace_bytes", tree_workspace_bytes);
-  expose(module, "link_lines", link_lines);
-  expose(module, "link_in_order", link_in_order);
-  expose(module, "match_workspace_bytes", match_workspace_bytes);
-  expose(module, "match_anchors", match_anchors);
-  expose(module, "nms", nms);
-  expose(module, "soft_nms", soft_nms);
-  expose(module, "min_area_box_workspace_bytes", min_area_box_workspace_bytes);
-  expose(module, "min_area_box", min_area_box);
-  expose(module, "wants_channels_last", wants_channels_last);
-  expose(module, "rroi_pool", rroi_pool);
-  expose(module, "rroi_pool_backward", rroi_pool_backward);
-  expose(module, "rroi_align", rroi_align);
-  expose(module, "rroi_align_backward", rroi_align_backward);
-  expose(module, "crop", crop);
-  expose(module, "to_corners", to_corners);
+  for (const auto& expose : rotated_ops::Exposed::all) expose(module);
 }

@@ -8,7 +8,7 @@ import pytest
 import torch
 from hypothesis import HealthCheck, settings
 
-from rotated_ops._native import backends
+from rotated_ops._core import backends
 
 # The backend fixture only selects a module, so examples may share it.
 settings.register_profile(

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from rotated_ops import nms, quad_nms, to_corners
-from rotated_ops._native import backends
+from rotated_ops._core import backends
 
 
 def twins(first, shift):

@@ -13,7 +13,7 @@ import torch
 from samples import random_boxes
 
 import rotated_ops
-from rotated_ops._native import backends, overlap, registration
+from rotated_ops._core import backends, overlap, registration
 from rotated_ops.cli import main
 
 PACKAGE = Path(rotated_ops.__file__).parent
@@ -29,7 +29,7 @@ def test_importing_gives_the_module_class_and_loads_no_extra():
         "import sys, rotated_ops.nn.RRoIPool\n"
         "from rotated_ops.nn import RRoIPool\n"
         "print(rotated_ops.nn.RRoIPool is RRoIPool, isinstance(RRoIPool, type), 'PIL' in sys.modules)\n"
-        "print(rotated_ops._native.backends.cpu.target.split(',')[0])",
+        "print(rotated_ops._core.backends.cpu.target.split(',')[0])",
         ATEN_CPU_CAPABILITY="default",
     )
     assert result.stdout.split() == ["True", "True", "False", "baseline"], result.stderr
@@ -39,7 +39,7 @@ def test_importing_gives_the_module_class_and_loads_no_extra():
 def test_kernels_that_do_not_load_give_the_cause(tmp_path, damage):
     shutil.copytree(PACKAGE, tmp_path / "rotated_ops", ignore=shutil.ignore_patterns("*.so"))
     if damage == "corrupt":
-        (tmp_path / "rotated_ops/_native/_cpu_baseline.so").write_text("not a library")
+        (tmp_path / "rotated_ops/_core/_cpu_baseline.so").write_text("not a library")
     error = python("import rotated_ops", tmp_path).stderr.splitlines()[-1]
     assert ("pip install -e ." if damage == "missing" else "_cpu_baseline.so") in error
 

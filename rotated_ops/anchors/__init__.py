@@ -1,8 +1,9 @@
 """Anchors: laying them out, labelling them, regressing from them, and selecting them as AS-RPN does."""
 
+from ..functional.match_anchors import match_anchors
 from .coding import BoxCoder
 from .grid import generate_anchors
-from .matching import match_anchors, sample_anchors
+from .sampling import sample_anchors
 from .selection import AnchorMaps, SelectedAnchors, select_anchors, selection_targets
 
 __all__ = [

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from .._angles import cos_sin, nearest_spelling
-from .._arrays import Array, ArrayLike, like_inputs, to_box_pairs
-from .._checks import positive_number, real_number
+from .._core.angles import cos_sin, nearest_spelling
+from .._core.arrays import Array, ArrayLike, like_inputs, to_box_pairs
+from .._core.checks import positive_number, real_number
 
 # A side may grow 62-fold, from 16 to 1,000 pixels. An untrained head would otherwise overflow exp.
 MAX_LOG_SCALE = math.log(1000 / 16)
@@ -41,7 +41,7 @@ class BoxCoder:
         if len([positive_number("weights", weight) for weight in self.weights]) != 5:
             raise ValueError(f"weights: expected five numbers, got {self.weights}")
 
-    def encode(self, boxes: ArrayLike, anchors: ArrayLike) -> Array:
+    def encode(self, boxes: ArrayLike[Array], anchors: ArrayLike[Array]) -> Array:
         """The deltas to the spelling of each box whose angle is nearest its anchor's, so dangle is within ±π/4."""
         (x, y, w, h, angle), (ax, ay, aw, ah, anchor_angle), any_tensor = _fields("boxes", boxes, anchors)
         dx, dy = x - ax, y - ay
@@ -54,7 +54,7 @@ class BoxCoder:
         deltas = dx / aw, dy / ah, (w / aw).log(), (h / ah).log(), turn
         return like_inputs(torch.stack([d * k for d, k in zip(deltas, self.weights, strict=True)], dim=-1), any_tensor)
 
-    def decode(self, deltas: ArrayLike, anchors: ArrayLike) -> Array:
+    def decode(self, deltas: ArrayLike[Array], anchors: ArrayLike[Array]) -> Array:
         """The boxes that the deltas stand for."""
         fields, (ax, ay, aw, ah, anchor_angle), any_tensor = _fields("deltas", deltas, anchors)
         dx, dy, dw, dh, turn = (field / weight for field, weight in zip(fields, self.weights, strict=True))
@@ -69,6 +69,8 @@ class BoxCoder:
 _SLIVER = 1e-30
 
 
-def _fields(name: str, values: ArrayLike, anchors: ArrayLike) -> tuple[Sequence[Tensor], Sequence[Tensor], bool]:
+def _fields(
+    name: str, values: ArrayLike[Array], anchors: ArrayLike[Array]
+) -> tuple[Sequence[Tensor], Sequence[Tensor], bool]:
     first, second, any_tensor = to_box_pairs(**{name: values, "anchors": anchors})
     return first.unbind(-1), second.unbind(-1), any_tensor

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from .._checks import positive_number, real_number, whole_pair
+from .._core.checks import positive_number, real_number, whole_pair
 
 SCALES, RATIOS = (8, 16, 32), (2, 5, 8)
 ANGLES = tuple(step * math.pi / 6 for step in range(-1, 5))

@@ -3,21 +3,23 @@
 import math
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Generic
 
 import torch
 from torch import Tensor
+from typing_extensions import NamedTuple
 
-from .._arrays import Array, ArrayLike, like_inputs, to_boxes, to_tensors
-from .._checks import check_shape, geometry_dtype, positive_number, real_number, whole_number, whole_pair
-from ..containment import points_in_boxes
-from ..conventions import canonicalize
-from ..transforms import enlarge
+from .._core.arrays import Array, ArrayLike, like_inputs, to_boxes, to_tensors
+from .._core.checks import check_shape, geometry_dtype, positive_number, real_number, whole_number, whole_pair
+from .._core.items import BOX, NUMBER
+from ..boxes.conventions import canonicalize
+from ..boxes.transforms import enlarge
+from ..functional.points_in_boxes import points_in_boxes
 from .coding import MAX_LOG_SCALE
 from .grid import cell_centres
 
 
-class AnchorMaps(NamedTuple):
+class AnchorMaps(NamedTuple, Generic[Array]):
     """The three branches on one level of a pyramid, or their targets."""
 
     location: Array
@@ -28,7 +30,7 @@ class AnchorMaps(NamedTuple):
     """``(..., 2, H, W)``: the logarithms of the long and the short side over stride × scale."""
 
 
-class SelectedAnchors(NamedTuple):
+class SelectedAnchors(NamedTuple, Generic[Array]):
     boxes: Array
     """``(K, 5)``, in the order of their cells."""
     scores: Array
@@ -38,14 +40,14 @@ class SelectedAnchors(NamedTuple):
 
 
 def selection_targets(
-    gt: ArrayLike,
+    gt: ArrayLike[Array],
     feature_sizes: Sequence[Sequence[int]],
     strides: Sequence[float],
     *,
     scale: float = 8,
     center: float = 0.2,
     ignore: float = 0.5,
-) -> list[AnchorMaps]:
+) -> list[AnchorMaps[Array]]:
     """The location, angle and shape targets on each level of a pyramid. Angle and shape are 0 off the centres.
 
     A gt belongs to the level whose stride × scale is nearest its √(w h), by ratio. There, its centre is positive: the
@@ -68,7 +70,7 @@ def selection_targets(
         raise ValueError(f"strides: expected a rising one for each of {len(feature_sizes)} levels, got {strides}")
     center, ignore = positive_number("center", center), positive_number("ignore", ignore)
     boxes, any_tensor = to_boxes(gt, "gt")
-    check_shape("gt", boxes, boxes.ndim >= 2, "(..., G, 5)")
+    BOX.leading("gt", boxes, "..., G")
     # An empty box goes first. Cells that no gt claims point at it.
     boxes = canonicalize(torch.nn.functional.pad(boxes.detach(), (0, 0, 1, 0)), "le90")
     solid = (boxes[..., 3] > 0) & boxes.isfinite().all(-1)
@@ -106,7 +108,9 @@ def selection_targets(
 def as_maps(location: Tensor, angle: Tensor, shape: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Checks the three branches, and drops the single channel that a convolution leaves on the first two."""
     check_shape("shape", shape, shape.ndim >= 3 and shape.shape[-3] == 2, "(..., 2, H, W)")
-    size, dtype = shape.shape[:-3] + shape.shape[-2:], geometry_dtype(location=location, angle=angle, shape=shape)
+    size, dtype = shape.shape[:-3] + shape.shape[-2:], geometry_dtype(angle=angle, shape=shape)
+    if location.dtype != torch.int64:  # a target's -1, 0 and 1 need no float64
+        dtype = torch.promote_types(dtype, geometry_dtype(location=location))
     location, angle = (m.squeeze(-3) if m.ndim == shape.ndim else m for m in (location, angle))
     for name, values in (("location", location), ("angle", angle)):
         if values.shape != size:
@@ -115,15 +119,15 @@ def as_maps(location: Tensor, angle: Tensor, shape: Tensor) -> tuple[Tensor, Ten
 
 
 def select_anchors(
-    location: ArrayLike,
-    angle: ArrayLike,
-    shape: ArrayLike,
+    location: ArrayLike[Array],
+    angle: ArrayLike[Array],
+    shape: ArrayLike[Array],
     stride: float,
     *,
     threshold: float = 0.05,
     max_anchors: int | None = None,
     scale: float = 8,
-) -> SelectedAnchors:
+) -> SelectedAnchors[Array]:
     """An anchor on each cell of one level whose location probability exceeds the threshold.
 
     The maps are as in :class:`AnchorMaps`; ``location`` and ``angle`` may also be ``(..., 1, H, W)``. The result is
@@ -138,7 +142,7 @@ def select_anchors(
     array([[40. , 24. , 80. , 20. ,  0.3]])
     """
     stride, scale = positive_number("stride", stride), positive_number("scale", scale)
-    tensors, any_tensor = to_tensors(location=location, angle=angle, shape=shape)
+    tensors, any_tensor = to_tensors(location=(location, NUMBER), angle=(angle, NUMBER), shape=(shape, NUMBER))
     scores, angles, shapes = as_maps(*tensors)
     chosen = scores > real_number("threshold", threshold)
     if max_anchors is not None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import io, metrics
-from .._extras import require
+from .._core.extras import require
 from ._shared import add_format_option, add_reading_options, count, progress
 
 

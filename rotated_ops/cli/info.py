@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 
 from .. import __version__
-from .._native import backends
+from .._core import backends
 
 
 def describe_build() -> str:

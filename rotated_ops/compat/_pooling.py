@@ -2,8 +2,9 @@
 
 from torch import Tensor
 
-from .._checks import check_shape, geometry_dtype
-from ..pooling import OutputSize, rroi_align
+from .. import rroi_align
+from .._core.checks import check_shape, geometry_dtype
+from ..functional._feature_maps import OutputSize
 
 
 def split_rois(rois: Tensor) -> tuple[Tensor, ...]:

@@ -5,11 +5,9 @@ from contextlib import ExitStack
 import torch
 from torch import Tensor
 
-from ..conventions import convert
+from .. import box_iou, convert, nms
+from ..functional._feature_maps import OutputSize
 from ..nn import RRoIAlign
-from ..overlap import box_iou
-from ..pooling import OutputSize
-from ..suppression import nms
 from ._patching import swap_into
 from ._pooling import align, split_rois
 

@@ -6,7 +6,7 @@ and at least 1 if a box is empty. ProbIoU, KLD and GWD treat a box as a Gaussian
 afar, and cannot tell a square's angle. The distance D of KLD and GWD counts as at most 10³⁰.
 """
 
-from .boxes import diou_loss, giou_loss, gwd_loss, iou_loss, kld_loss, probiou_loss
+from .box_loss import diou_loss, giou_loss, gwd_loss, iou_loss, kld_loss, probiou_loss
 from .proposals import angle_loss, location_loss, multitask_loss, selection_loss, shape_loss
 
 __all__ = [

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from .._checks import check_same_device, check_shape, geometry_dtype, real_number
+from .._core.checks import check_same_device, check_shape, geometry_dtype, real_number
 from ..anchors.selection import AnchorMaps, as_maps
-from ._reduction import reduce
+from ._reduction import Reduction, reduce
 
 
 def multitask_loss(logits: Tensor, deltas: Tensor, labels: Tensor, targets: Tensor, *, balance: float = 1.0) -> Tensor:
@@ -49,7 +49,7 @@ def _widen(pred: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def location_loss(
-    pred: Tensor, target: Tensor, reduction: str = "none", *, alpha: float = 0.25, gamma: float = 2
+    pred: Tensor, target: Tensor, reduction: Reduction = "none", *, alpha: float = 0.25, gamma: float = 2
 ) -> Tensor:
     """AS-RPN's focal loss of location logits, for targets of 1 or 0. A target of -1 costs nothing."""
     pred, target = _widen(pred, target)
@@ -58,14 +58,14 @@ def location_loss(
     return reduce(-weight * (gamma * functional.logsigmoid(-towards)).exp() * functional.logsigmoid(towards), reduction)
 
 
-def angle_loss(pred: Tensor, target: Tensor, reduction: str = "none") -> Tensor:
+def angle_loss(pred: Tensor, target: Tensor, reduction: Reduction = "none") -> Tensor:
     """AS-RPN's ``1 - cos Δ`` for angles in half turns, as in :class:`AnchorMaps`. Δ is the shorter way between them."""
     pred, target = _widen(pred, target)
     turn = pred - target
     return reduce(1 - ((turn - (turn + 0.5).floor()) * math.pi).cos(), reduction)
 
 
-def shape_loss(pred: Tensor, target: Tensor, reduction: str = "none") -> Tensor:
+def shape_loss(pred: Tensor, target: Tensor, reduction: Reduction = "none") -> Tensor:
     """AS-RPN's bounded ``1 - min(side / target, target / side)`` for the logarithm of each side."""
     pred, target = _widen(pred, target)
     return reduce(-torch.expm1(-(pred - target).abs()), reduction)

@@ -5,8 +5,8 @@ import math
 import numpy as np
 import torch
 
-from .._angles import nearest_spelling
-from ..overlap import box_iou
+from .. import box_iou
+from .._core.angles import nearest_spelling
 from .objects import Classes, Objects, Vector, number_classes
 from .pairs import Pairs, find_pairs, overlap_of
 from .results import Credit

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..overlap import quad_iou
+from .. import quad_iou
 from .objects import Objects, Vector
 
 # Candidates a step. Their arrays stay in the cache, however crowded an image is.

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import whole_number
+from .._core.checks import whole_number
 from ..io.files import PathLike
 from .evaluation import read_both
 from .objects import Images

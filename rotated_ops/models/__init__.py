@@ -1,6 +1,6 @@
 """Reference text detectors built from the public ops, with their data and training. This needs the `models` extra."""
 
-from .._extras import missing_extra
+from .._core.extras import missing_extra
 
 try:
     from .checkpoints import load, save

@@ -2,8 +2,9 @@
 
 from torch import Tensor, nn
 
-from .._arrays import ArrayLike
-from ..pooling import OutputSize, rroi_pool
+from .._core.arrays import Data
+from ..functional._feature_maps import OutputSize
+from ..functional.rroi_pool import Method, rroi_pool
 
 
 class RRoIPool(nn.Module):
@@ -14,13 +15,13 @@ class RRoIPool(nn.Module):
     torch.Size([1, 256, 7, 7])
     """
 
-    def __init__(self, output_size: OutputSize, spatial_scale: float = 1.0, *, method: str = "cover") -> None:
+    def __init__(self, output_size: OutputSize, spatial_scale: float = 1.0, *, method: Method = "cover") -> None:
         super().__init__()
         self.output_size = output_size
         self.spatial_scale = spatial_scale
         self.method = method
 
-    def forward(self, input: Tensor, rois: ArrayLike) -> Tensor:
+    def forward(self, input: Tensor, rois: Data) -> Tensor:
         return rroi_pool(input, rois, self.output_size, self.spatial_scale, method=self.method)
 
     def extra_repr(self) -> str:

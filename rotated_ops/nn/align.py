@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 
 from torch import Tensor, nn
 
-from .._arrays import ArrayLike
-from ..pooling import OutputSize, multiscale_rroi_align, rroi_align
+from .._core.arrays import Data
+from ..functional._feature_maps import OutputSize
+from ..functional.rroi_align import multiscale_rroi_align, rroi_align
 
 
 class RRoIAlign(nn.Module):
@@ -17,7 +18,7 @@ class RRoIAlign(nn.Module):
         self.spatial_scale = spatial_scale
         self.sampling_ratio = sampling_ratio
 
-    def forward(self, input: Tensor, rois: ArrayLike) -> Tensor:
+    def forward(self, input: Tensor, rois: Data) -> Tensor:
         return rroi_align(input, rois, self.output_size, self.spatial_scale, self.sampling_ratio)
 
     def extra_repr(self) -> str:
@@ -43,7 +44,7 @@ class MultiScaleRRoIAlign(nn.Module):
         self.sampling_ratio = sampling_ratio
         self.canonical_size = canonical_size
 
-    def forward(self, features: Sequence[Tensor] | Mapping[str, Tensor], rois: ArrayLike) -> Tensor:
+    def forward(self, features: Sequence[Tensor] | Mapping[str, Tensor], rois: Data) -> Tensor:
         options = self.output_size, self.spatial_scales, self.sampling_ratio
         return multiscale_rroi_align(features, rois, *options, canonical_size=self.canonical_size)
 

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from .._checks import check_shape, geometry_dtype
+from .._core.checks import check_shape, geometry_dtype
 from ..anchors.grid import ANGLES, RATIOS, SCALES, generate_anchors
 
 

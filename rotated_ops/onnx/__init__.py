@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from .._extras import require
+from .._core.extras import require
 from ._errors import plain_errors
 
 __all__ = ["export", "translations"]

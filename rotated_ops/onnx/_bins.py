@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import torch
 
-from .. import _native
+from ..functional.rroi_align import rroi_align_op
 from ._errors import check_options
 from ._graph import (
     DOUBLE,
@@ -87,7 +87,7 @@ def read_rois(
     area_limits: Sequence[float],
 ) -> Rois:
     no_maps = [torch.empty(0, 1, 1, 1)] * len(maps)
-    check_options(_native.rroi_align, no_maps, torch.empty(0, 6), [1, 1], scales, area_limits, 0, False)
+    check_options(rroi_align_op, no_maps, torch.empty(0, 6), [1, 1], scales, area_limits, 0, False)
     rois = rois.to(geometry_dtype(rois)).unsqueeze(1).unsqueeze(1)
     image, x, y, w, h = rois.to(DOUBLE).columns(5)
     level = sum(((w * h >= limit).to(INT64) for limit in area_limits), full(0, INT64, w.shape()))

@@ -2,7 +2,7 @@
 
 import math
 
-from .._angles import QUARTER_TURN
+from .._core.angles import QUARTER_TURN
 from ._control import map_chunks, repeat_while
 from ._graph import DOUBLE, INT64, Value, as_value, emit, full, geometry_dtype, maximum, minimum, stack, where
 from ._numerics import atan2, finite_rows, power_of_two

@@ -6,7 +6,7 @@ from operator import truediv
 
 import numpy as np
 
-from .._angles import QUARTER_TURN
+from .._core.angles import QUARTER_TURN
 from ._graph import DOUBLE, FLOAT, Operand, Value, emit, maximum, where
 
 # A quarter turn in three parts, whose products with a count of turns are exact up to _REDUCIBLE radians.

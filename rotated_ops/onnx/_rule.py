@@ -2,7 +2,7 @@
 
 import math
 
-from .._angles import QUARTER_TURN
+from .._core.angles import QUARTER_TURN
 from ._boxes import Boxes
 from ._graph import DOUBLE, INT64, Value, geometry_dtype, where
 from ._overlap import overlap_of_pairs

@@ -2,7 +2,7 @@
 
 import torch
 
-from .. import _native
+from ..functional.soft_nms import soft_nms_op
 from ._control import repeat_while
 from ._errors import check_options
 from ._graph import INT64, Operand, Value, arange, as_count, as_value, concat, emit, geometry_dtype
@@ -19,7 +19,7 @@ def soft_nms(
     min_score: float,
     max_output: Operand | None,
 ) -> tuple[Value, Value]:
-    check_options(_native.soft_nms, torch.empty(0, 5), torch.empty(0), None, threshold, method, sigma, min_score, None)
+    check_options(soft_nms_op, torch.empty(0, 5), torch.empty(0), None, threshold, method, sigma, min_score, None)
     dtype = geometry_dtype(boxes, scores)
     rule, scores = Rule(boxes.to(dtype), labels, threshold), scores.to(dtype)
     limit = scores.size() if max_output is None else as_count(max_output)

@@ -7,7 +7,7 @@ import math
 
 import torch
 
-from .. import _native
+from ..functional.nms import nms_op
 from ._control import repeat_while, stack_each
 from ._errors import check_options
 from ._graph import BOOL, DOUBLE, INT64, Operand, Value, arange, as_count, as_value, concat, full, where
@@ -55,7 +55,7 @@ def nms(
     max_angle: float,
     inclusive: bool,
 ) -> Value:
-    check_options(_native.nms, torch.empty(0, 5), torch.empty(0), None, threshold, mode, None, max_angle, inclusive)
+    check_options(nms_op, torch.empty(0, 5), torch.empty(0), None, threshold, mode, None, max_angle, inclusive)
     rule = Rule(boxes, labels, threshold, mode, max_angle, inclusive)
     limit = scores.size() if max_output is None else as_count(max_output)
 

@@ -1,5 +1,5 @@
 // The arithmetic that all geometry is written in. A value type V is one number, as here and on
-// CUDA, or one SIMD register, for which cpu/simd.h overloads the same names.
+// CUDA, or one SIMD register, for which runtime/cpu/simd.h overloads the same names.
 #pragma once
 
 #include <cmath>

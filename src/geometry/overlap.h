@@ -5,8 +5,8 @@
 #pragma once
 
 #include "geometry/box.h"
+#include "geometry/mode.h"
 #include "geometry/point.h"
-#include "options.h"
 
 namespace rotated_ops {
 

@@ -4,8 +4,8 @@
 // of edges: for each, half the area between the two, over the stretch of x that they share.
 #pragma once
 
+#include "geometry/mode.h"
 #include "geometry/quad.h"
-#include "options.h"
 
 namespace rotated_ops {
 namespace quad_detail {

@@ -1,9 +1,9 @@
 // What lets the IoU loops and the NMS engine serve both boxes and quadrilaterals.
 #pragma once
 
-#include "dtypes.h"
 #include "geometry/overlap.h"
 #include "geometry/quad_overlap.h"
+#include "runtime/view.h"
 
 namespace rotated_ops {
 
@@ -49,16 +49,17 @@ template <class Kind, class T> RO_INLINE auto read_shape(const T* shapes, int64_
   return Kind::make([&](int k) { return shapes[Kind::kFields * index + k]; });
 }
 
-// Calls function(kind, a value of the type that it is stored and computed in).
-template <class F> void with_shape(Shape shape, Dtype dtype, F function) {
-  if (shape == Shape::quad) return function(Quads(), double());
-  with_real_type(dtype, [&](auto real) { function(Boxes(), real); });
+// Calls function(kind, a value of the type that it is stored and computed in). Boxes are (..., 5) in
+// float32 or float64, and quadrilaterals (..., 4, 2) in float64.
+template <class F> void with_shape(const View& shapes, F function) {
+  if (shapes.size(-1) != Boxes::kFields) return function(Quads(), double());
+  with_real_type(shapes.dtype, [&](auto real) { function(Boxes(), real); });
 }
 
-// Calls function(kind, a value of the type it is computed in, a value of `dtype`).
-template <class F> void with_shape_and_result(Shape shape, Dtype dtype, F function) {
-  with_real_type(dtype, [&](auto result) {
-    shape == Shape::quad ? function(Quads(), double(), result) : function(Boxes(), result, result);
+// Calls function(kind, a value of the type it is computed in, a value of the type of `out`).
+template <class F> void with_shape_and_result(const View& shapes, const View& out, F function) {
+  with_real_type(out.dtype, [&](auto result) {
+    shapes.size(-1) != Boxes::kFields ? function(Quads(), double(), result) : function(Boxes(), result, result);
   });
 }
 

@@ -2,6 +2,7 @@
 // loops over them and the sort.
 #pragma once
 
+#include "kernels.h"
 #include "search/tree.h"
 
 namespace rotated_ops {

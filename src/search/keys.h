@@ -19,6 +19,7 @@ template <class T> RO_INLINE uint64_t score_key(T score) {
 }
 
 RO_INLINE uint64_t score_key(const void* scores, Dtype dtype, int64_t index) {
+  if (dtype == Dtype::int64) return uint64_t(INT64_MAX) - uint64_t(static_cast<const int64_t*>(scores)[index]);
   return dtype == Dtype::float32 ? score_key(static_cast<const float*>(scores)[index])
                                  : score_key(static_cast<const double*>(scores)[index]);
 }

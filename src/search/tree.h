@@ -4,8 +4,8 @@
 // CUDA. Its width is the tree's fan-out. See cpu/box_tree.h and cuda/box_tree.cuh for its members.
 #pragma once
 
+#include "runtime/workspace.h"
 #include "search/keys.h"
-#include "workspace.h"
 
 namespace rotated_ops {
 
@@ -88,6 +88,7 @@ template <class Team, class Kind = Boxes> struct Tree {
   // gives the children of a node that are worth entering.
   template <class Allowed, class Visit>
   RO_TEAM void search(const Bounds<Reals>& bounds, Allowed allowed, Visit visit) const {
+    Team::poll();
     uint32_t pending[kMaxLevels];
     int level = top;
     int32_t index = 0;

@@ -3,7 +3,7 @@ cmake_minimum_required(VERSION 3.24...4.0)
 project(rotated_ops_emulator LANGUAGES CXX)
 include(../../cmake/backend.cmake)
 
-file(GLOB cuda_sources CONFIGURE_DEPENDS "${SRC}/cuda/*.cu")
+file(GLOB_RECURSE cuda_sources CONFIGURE_DEPENDS "${SRC}/*.cu")
 set_source_files_properties(${cuda_sources} PROPERTIES LANGUAGE CXX)
 add_backend(_cuda_emulated "the host" scheduler.cpp memory.cpp ${cuda_sources})
 target_include_directories(_cuda_emulated PRIVATE .)

@@ -1,0 +1,1 @@
+"""What every op stands on: the kernels, their registration with torch, checks and the NumPy adapter."""

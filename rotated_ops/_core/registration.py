@@ -1,0 +1,146 @@
+"""Registers a kernel as a torch operator, for every device."""
+
+import functools
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+import torch
+from torch import Tensor
+from torch.autograd import forward_ad
+
+from . import backends
+
+_library = torch.library.Library("rotated_ops", "DEF")
+
+
+def dense(tensor: Tensor, dtype: torch.dtype, shape: tuple[int, ...] | None = None) -> Tensor:
+    """The tensor in the form that kernels read, broadcast to `shape`."""
+    if shape is not None and shape != tensor.shape:
+        tensor = tensor.expand(shape)
+    return (tensor if tensor.dtype == dtype else tensor.to(dtype)).contiguous()
+
+
+@functools.cache
+def _warn_of_detour(device_type: str) -> None:
+    remedy = "Keep the boxes on the CPU to save the copies."
+    if device_type == "cuda" and not torch.version.hip:
+        remedy = "For the CUDA kernels, put nvcc on PATH and reinstall with ROTATED_OPS_CUDA=1."
+    warnings.warn(f"This rotated-ops has no {device_type} kernels, so it computes on the CPU. {remedy}", stacklevel=2)
+
+
+def _run_on_cpu(run: Callable[..., Any], *args: Any) -> Any:
+    return run(backends.cpu, backends.cpu_queue(), *args)
+
+
+def _map_tensors(function: Callable[[Tensor], Any], value: Any) -> Any:
+    if isinstance(value, (tuple, list)):
+        return type(value)(_map_tensors(function, item) for item in value)
+    return function(value) if isinstance(value, Tensor) else value
+
+
+def _run_elsewhere(run: Callable[..., Any], *args: Any) -> Any:
+    devices: set[torch.device] = set()
+    _map_tensors(lambda tensor: devices.add(tensor.device), args)
+    if len(devices) > 1:
+        raise ValueError(f"expected tensors on one device, got {sorted(map(str, devices))}")
+    (device,) = devices
+    if device.type == "cuda" and (kernels := backends.load_cuda()):
+        if device.index == torch.cuda.current_device():
+            return run(kernels, backends.cuda_queue(device), *args)
+        with torch.cuda.device(device):
+            return run(kernels, backends.cuda_queue(device), *args)
+    _warn_of_detour(device.type)
+    return _map_tensors(lambda result: result.to(device), _run_on_cpu(run, *_map_tensors(Tensor.cpu, args)))
+
+
+def _keys(tensor: Tensor) -> int:
+    return torch._C._dispatch_keys(tensor).raw_repr()  # type: ignore[no-any-return]
+
+
+# What torch's dispatcher sees where nothing is tracing, transforming or wrapping a call on the CPU.
+_KEY = torch._C.DispatchKey
+_PLAIN = torch._C.DispatchKeySet(_KEY.CPU).add(_KEY.AutocastCPU)
+_PLAIN_TENSORS = {_PLAIN.raw_repr(), _PLAIN.add(_KEY.ADInplaceOrView).add(_KEY.AutogradCPU).raw_repr()}
+_SELECT = torch._C.DispatchKeySet(_KEY.BackendSelect)
+_PLAIN_THREADS = {_SELECT.raw_repr(), _SELECT.add(_KEY.ADInplaceOrView).raw_repr()}
+
+
+def _needs_dispatcher(args: Sequence[Any]) -> bool:
+    for value in args:
+        if isinstance(value, Tensor):
+            if type(value) is not Tensor or _keys(value) not in _PLAIN_TENSORS:
+                return True
+            if value.requires_grad and torch.is_grad_enabled():
+                return True
+        elif type(value) is list and _needs_dispatcher(value):
+            return True
+    return False
+
+
+def _is_watched() -> bool:
+    return (
+        torch._C._dispatch_tls_local_include_set().raw_repr() not in _PLAIN_THREADS
+        or torch._C._is_torch_function_mode_enabled()
+        or torch.autograd._profiler_enabled()
+    )
+
+
+def _refuse_tangent(tensor: Tensor) -> None:
+    """torch would take the tangent of a registered op to be zero, and say nothing."""
+    if forward_ad.unpack_dual(tensor).tangent is not None:
+        raise NotImplementedError("rotated-ops has no forward-mode derivatives")
+
+
+class Operator:
+    """``torch.ops.rotated_ops.NAME``.
+
+    Args:
+        schema: Its name, arguments and results, as torch writes them.
+        run: ``run(kernels, queue, *args)`` checks, allocates and computes.
+        fake: ``fake(*args)`` only checks and allocates.
+    """
+
+    def __init__(self, schema: str, run: Callable[..., Any], fake: Callable[..., Any]) -> None:
+        self.name = _library.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
+        _library.impl(self.name, functools.partial(_run_on_cpu, run), "CPU")
+        _library.impl(self.name, functools.partial(_run_elsewhere, run), "CompositeExplicitAutograd")
+        torch.library.register_fake(f"rotated_ops::{self.name}", fake, lib=_library)
+        self.overload = getattr(torch.ops.rotated_ops, self.name).default
+        self._run, self._has_real_results = run, False
+
+    def __call__(self, *args: Any) -> Any:
+        if self._has_real_results and forward_ad._current_level >= 0:
+            _map_tensors(_refuse_tangent, args)
+        if torch.compiler.is_compiling() or _needs_dispatcher(args) or _is_watched():
+            return self.overload(*args)
+        # The dispatcher would come straight here, and take longer to do so than a small kernel runs.
+        return self._run(backends.cpu, backends.cpu_queue(), *args)
+
+    def set_gradient(self, backward: Callable[..., Any], save: Callable[..., None] | None = None) -> None:
+        torch.library.register_autograd(self.overload, backward, setup_context=save, lib=_library)
+        self._has_real_results = True
+
+    def set_pair_gradient(self, backward_op: "Operator") -> None:
+        """For `self(a, b, *options)`, where `backward_op(grad, a, b, *options, of_a)` gives one argument's gradient."""
+
+        def save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+            ctx.save_for_backward(*inputs[:2])
+            ctx.options = inputs[2:]
+
+        def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+            arguments = grad, *ctx.saved_tensors, *ctx.options
+            # Autograd sums over broadcast dimensions, and casts to each input's dtype.
+            by_a = backward_op(*arguments, True) if ctx.needs_input_grad[0] else None
+            by_b = backward_op(*arguments, False) if ctx.needs_input_grad[1] else None
+            return by_a, by_b, *[None] * len(ctx.options)
+
+        self.set_gradient(backward, save)
+
+    def refuse_gradient(self, message: str) -> None:
+        """Without this, torch would only warn and leave the gradient out."""
+
+        def backward(*_: Any) -> NoReturn:
+            raise NotImplementedError(message)
+
+        self.set_gradient(backward)

@@ -1,0 +1,1 @@
+"""Arithmetic on boxes: conventions, transforms and measures."""

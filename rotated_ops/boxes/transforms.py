@@ -1,0 +1,137 @@
+"""What happens to boxes of shape ``(..., 5)`` when their image changes. Every size is ``(height, width)``."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Literal, get_args
+
+import torch
+from torch import Tensor
+
+from .._core.angles import cos_sin
+from .._core.arrays import Array, ArrayLike, like_inputs, own_copy, to_boxes, to_tensors
+from .._core.checks import (
+    broadcast_batch,
+    check_option,
+    geometry_dtype,
+    positive_number,
+    size_pair,
+)
+from .._core.items import BOX, NUMBER, POINT
+
+Axis = Literal["horizontal", "vertical"]
+_AXES = get_args(Axis)
+
+
+def enlarge(boxes: ArrayLike[Array], factor: float) -> Array:
+    """Scales both sides about the centre. The RRPN paper adds context with 1.4, and takes it off with 1 / 1.4.
+
+    >>> enlarge([5, 5, 4, 2, 0.5], 1.5)
+    array([5. , 5. , 6. , 3. , 0.5])
+    """
+    factor = positive_number("factor", factor)
+    tensor, any_tensor = to_boxes(boxes)
+    larger = own_copy(tensor)
+    for side in (2, 3):
+        larger.select(-1, side).mul_(factor)
+    return like_inputs(larger, any_tensor)
+
+
+def rotate(boxes: ArrayLike[Array], angle: float | ArrayLike[Array], center: ArrayLike[Array]) -> Array:
+    """Turns boxes clockwise on screen, as torchvision's ``rotate(image, -degrees(angle))`` turns their image.
+
+    Args:
+        angle: In radians. A number, or an array that broadcasts with the boxes' leading dimensions.
+        center: ``(x, y)``, or an array of shape ``(..., 2)``. An image's is ``(width / 2, height / 2)``.
+
+    >>> rotate([8, 5, 4, 2, 0.0], torch.pi / 2, (5, 5)).round(2)
+    array([5.  , 8.  , 4.  , 2.  , 1.57])
+    """
+    if isinstance(boxes, Tensor):
+        # Filled in on the device, since copying numbers there would synchronise it.
+        number = partial(boxes.new_full, (), dtype=geometry_dtype(boxes=boxes))
+        angle = number(angle) if isinstance(angle, (int, float)) else angle
+        if isinstance(center, (tuple, list)) and center and all(isinstance(value, (int, float)) for value in center):
+            center = torch.stack([number(value) for value in center])
+    (tensor, turn, pivot), any_tensor = to_tensors(boxes=(boxes, BOX), angle=(angle, NUMBER), center=(center, POINT))
+    tensor, _ = to_boxes(tensor)
+    POINT.leading("center", pivot)
+    batch = broadcast_batch("boxes", tensor.shape[:-1], "angle", turn.shape)
+    broadcast_batch("boxes", batch, "center", pivot.shape[:-1])
+    turn, (cx, cy), (x, y, w, h, own) = turn.to(tensor.dtype), pivot.to(tensor.dtype).unbind(-1), tensor.unbind(-1)
+    (cos, sin), dx, dy = cos_sin(turn), x - cx, y - cy
+    fields = cx + dx * cos - dy * sin, cy + dx * sin + dy * cos, w, h, own + turn
+    return like_inputs(torch.stack([field.expand(fields[0].shape) for field in fields], dim=-1), any_tensor)
+
+
+def flip(boxes: ArrayLike[Array], image_size: Sequence[float], axis: Axis) -> Array:
+    """Mirrors boxes with their image. ``"horizontal"`` swaps left and right, and ``"vertical"`` top and bottom.
+
+    >>> flip([2, 3, 4, 2, 0.5], (20, 10), "horizontal")
+    array([ 8. ,  3. ,  4. ,  2. , -0.5])
+    """
+    check_option("axis", axis, _AXES)
+    height, width = size_pair("image_size", image_size)
+    tensor, any_tensor = to_boxes(boxes)
+    mirrored, (field, size) = own_copy(tensor), (0, width) if axis == "horizontal" else (1, height)
+    mirrored.select(-1, field).neg_().add_(size)
+    mirrored.select(-1, 4).neg_()
+    return like_inputs(mirrored, any_tensor)
+
+
+def resize(boxes: ArrayLike[Array], old_size: Sequence[float], new_size: Sequence[float]) -> Array:
+    """Scales boxes with their image.
+
+    Unequal factors make a slanted box a parallelogram. The result has that one's centre and area, and the direction
+    and length of what was the long side.
+
+    >>> resize([2, 3, 4, 2, 0.0], (10, 10), (30, 20))
+    array([4., 9., 8., 6., 0.])
+    """
+    (old_height, old_width), (height, width) = size_pair("old_size", old_size), size_pair("new_size", new_size)
+    scale_x, scale_y = width / old_width, height / old_height
+    tensor, any_tensor = to_boxes(boxes)
+    x, y, w, h, angle = tensor.unbind(-1)
+    cos, sin = cos_sin(angle)
+    w_is_long = w >= h
+    long_x, long_y = torch.where(w_is_long, cos, -sin), torch.where(w_is_long, sin, cos)
+    stretch = torch.hypot(long_x * scale_x, long_y * scale_y)
+    turn = torch.atan2(long_x * long_y * (scale_y - scale_x), long_x**2 * scale_x + long_y**2 * scale_y)
+    across = scale_x * scale_y / stretch
+    w, h = w * torch.where(w_is_long, stretch, across), h * torch.where(w_is_long, across, stretch)
+    return like_inputs(torch.stack([x * scale_x, y * scale_y, w, h, angle + turn], dim=-1), any_tensor)
+
+
+def clip(boxes: ArrayLike[Array], image_size: Sequence[float]) -> Array:
+    """Shrinks each box to the smallest of the same angle that holds all of it that is in the image.
+
+    So nothing visible is lost, and a slanted box's corners may stay outside. A box outside the image gets a side of 0.
+
+    >>> clip([8, 5, 10, 2, 0.0], (10, 10))
+    array([6.5, 5. , 7. , 2. , 0. ])
+    """
+    height, width = size_pair("image_size", image_size)
+    tensor, any_tensor = to_boxes(boxes)
+    x, y, w, h, angle = tensor.unbind(-1)
+    cos, sin = cos_sin(angle)
+    dx, dy = x - width / 2, y - height / 2
+
+    def visible(length: Tensor, breadth: Tensor, c: Tensor, s: Tensor) -> tuple[Tensor, Tensor]:
+        """The middle and length of the part of the axis (c, s) where the box's cross-section meets the image."""
+        low, high = -length / 2, length / 2
+        # The cross-section must meet the image's range of x, its range of y, and its range along this axis.
+        for offset, slope, reach in (
+            (dx, c, width + breadth * s.abs()),
+            (dy, s, height + breadth * c.abs()),
+            (dx * c + dy * s, torch.ones_like(c), width * c.abs() + height * s.abs()),
+        ):
+            flat = slope.abs() < 1e-15  # then the other axis decides
+            steep = torch.where(flat, 1, slope)
+            ends = (-reach / 2 - offset) / steep, (reach / 2 - offset) / steep
+            low = torch.where(flat, low, low.maximum(torch.minimum(*ends)))
+            high = torch.where(flat, high, high.minimum(torch.maximum(*ends)))
+        return torch.where(high > low, (low + high) / 2, 0), (high - low).clamp(min=0)
+
+    (u, new_w), (v, new_h) = visible(w, h, cos, sin), visible(h, w, -sin, cos)
+    return like_inputs(
+        torch.stack([x + u * cos - v * sin, y + u * sin + v * cos, new_w, new_h, angle], dim=-1), any_tensor
+    )

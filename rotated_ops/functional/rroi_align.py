@@ -1,0 +1,199 @@
+"""RoIAlign of rotated regions. A single map is a pyramid of one level."""
+
+import math
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from types import ModuleType
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .._core.arrays import Data
+from .._core.backends import Queue
+from .._core.checks import (
+    check_same_device,
+    check_shape,
+    geometry_dtype,
+    positive_number,
+    real_number,
+    whole_number,
+)
+from .._core.registration import Operator
+from . import _feature_maps as feature_maps
+from ._feature_maps import OutputSize, dense_rois, with_even_rows
+
+
+def rroi_align(
+    input: Tensor, rois: Data, output_size: OutputSize, spatial_scale: float = 1.0, sampling_ratio: int = 0
+) -> Tensor:
+    """RoIAlign of rotated regions: each bin is the mean of a grid of bilinear samples.
+
+    It samples as detectron2 and mmcv (``aligned=True, clockwise=True``) do, so their trained weights carry over.
+    Arguments, results and errors are those of :func:`rroi_pool`.
+
+    Args:
+        sampling_ratio: Samples along each side of a bin, at most 1,024. With 0, that side's cells, rounded up.
+
+    >>> features = torch.arange(16.0).reshape(1, 1, 4, 4)
+    >>> rroi_align(features, torch.tensor([[0, 2, 2, 4, 4, torch.pi / 2]]), 2)
+    tensor([[[[ 4.5000, 12.5000],
+              [ 2.5000, 10.5000]]]])
+    """
+    return _align([input], rois, output_size, [real_number("spatial_scale", spatial_scale)], [], sampling_ratio)
+
+
+def multiscale_rroi_align(
+    features: Sequence[Tensor] | Mapping[str, Tensor],
+    rois: Data,
+    output_size: OutputSize,
+    spatial_scales: Sequence[float],
+    sampling_ratio: int = 0,
+    *,
+    canonical_size: float = 224,
+) -> Tensor:
+    """:func:`rroi_align` on a feature pyramid, each RoI from the level that suits its size. It never synchronises.
+
+    Args:
+        features: Maps from the finest to the coarsest, with the same N, C and dtype. The result has the memory
+            format of the first.
+        spatial_scales: One for each map, such as ``(1/4, 1/8, 1/16, 1/32)``.
+        canonical_size: The smallest √(w h) that goes to a map of stride 16. Other strides take sizes in proportion,
+            and the two end levels take the rest.
+
+    >>> pyramid = [torch.full((1, 1, 64, 64), 8.0), torch.full((1, 1, 32, 32), 16.0)]
+    >>> rois = [torch.tensor([[256, 256, 200, 200, 0.3], [256, 256, 300, 200, 0.3]])]
+    >>> multiscale_rroi_align(pyramid, rois, 1, (1 / 8, 1 / 16), 1).flatten().round()
+    tensor([ 8., 16.])
+    """
+    maps = list(features.values() if isinstance(features, Mapping) else features)
+    scales = [real_number("spatial_scales", scale) for scale in spatial_scales]
+    if not scales or len(maps) != len(scales):
+        raise ValueError(f"features: expected one map for each of {len(scales)} spatial scales, got {len(maps)}")
+    if not all(finer > coarser > 0 for finer, coarser in pairwise(scales)):
+        raise ValueError(f"spatial_scales: expected positive numbers that fall, got {scales}")
+    canonical_size = positive_number("canonical_size", canonical_size)
+    area_limits = [(canonical_size / 16 / scale) ** 2 for scale in scales[1:]]
+    return _align(maps, rois, output_size, scales, area_limits, sampling_ratio)
+
+
+def _align(
+    maps: list[Tensor], rois: Any, output_size: OutputSize, scales: list[float], area_limits: list[float], ratio: int
+) -> Tensor:
+    table = feature_maps.roi_table(maps[0], rois)
+    for other in maps[1:]:
+        check_same_device(input=maps[0], features=other)
+    options = whole_number("sampling_ratio", ratio, 0), feature_maps.is_channels_last(maps[0])
+    pooled: Tensor = rroi_align_op(maps, table, feature_maps.bins(output_size), scales, area_limits, *options)
+    return pooled
+
+
+# A bin's taps are listed in memory, four a sample.
+_MAX_SAMPLING_RATIO = 1024
+
+
+def _levels(scales: Sequence[float], area_limits: Sequence[float]) -> list[tuple[float, float, float]]:
+    """Each map's scale, and the range of the areas that it pools. The ranges cover everything once."""
+    edges = [-math.inf, *area_limits, math.inf]
+    if len(edges) != len(scales) + 1 or not all(-math.inf < a <= b and a < 1e300 for a, b in pairwise(edges[1:])):
+        raise ValueError(f"area_limits: expected a rising, finite limit between each two maps, got {area_limits}")
+    return list(zip(scales, edges, edges[1:], strict=False))
+
+
+def _check_ratio(sampling_ratio: int) -> None:
+    if not 0 <= sampling_ratio <= _MAX_SAMPLING_RATIO:
+        raise ValueError(f"sampling_ratio: expected 0 to {_MAX_SAMPLING_RATIO}, got {sampling_ratio}")
+
+
+def _allocate(
+    inputs: Sequence[Tensor],
+    rois: Tensor,
+    output_size: Sequence[int],
+    scales: Sequence[float],
+    area_limits: Sequence[float],
+    sampling_ratio: int,
+    channels_last: bool,
+) -> Tensor:
+    if len(inputs) != len(scales) or not inputs:
+        raise ValueError(f"features: expected one map for each of {len(scales)} spatial scales, got {len(inputs)}")
+    _check_ratio(sampling_ratio)
+    first = inputs[0]
+    for input in inputs:
+        feature_maps.check("input", input, rois, input.shape, output_size)
+        check_shape("features", input, input.shape[:2] == first.shape[:2], "with the first map's N and C")
+        if input.dtype != first.dtype:
+            raise TypeError(f"features: expected one dtype, got {first.dtype} and {input.dtype}")
+    return feature_maps.empty(first, (rois.shape[0], first.shape[1], *output_size), first.dtype, channels_last)
+
+
+def _run(kernels: ModuleType, queue: Queue, inputs: Sequence[Tensor], rois: Tensor, *options: Any) -> Tensor:
+    out = _allocate(inputs, rois, *options)
+    _, scales, area_limits, sampling_ratio, _ = options
+    for input, limits in zip(inputs, _levels(scales, area_limits), strict=True):
+        level = feature_maps.level(*limits)
+        if out.numel():
+            source = feature_maps.in_fast_layout(kernels, queue, input, out)
+            kernels.rroi_align(queue, source, dense_rois(rois), level, out, sampling_ratio)
+    return out
+
+
+def _allocate_gradient(
+    grad: Tensor,
+    rois: Tensor,
+    input_size: Sequence[int],
+    level: Sequence[float],
+    sampling_ratio: int,
+    channels_last: bool,
+) -> Tensor:
+    feature_maps.check_gradient(grad, rois, input_size)
+    _check_ratio(sampling_ratio)
+    return feature_maps.empty(grad, input_size, grad.dtype, channels_last)
+
+
+def _run_backward(kernels: ModuleType, queue: Queue, grad: Tensor, rois: Tensor, *options: Any) -> Tensor:
+    result = _allocate_gradient(grad, rois, *options)
+    input_size, level, sampling_ratio, channels_last = options
+    wide, own_level = geometry_dtype(grad=grad), feature_maps.level(*level)
+    turned = channels_last or kernels.wants_channels_last(queue, result, grad)
+    direct = wide == grad.dtype and turned == channels_last
+    sums = result if direct else feature_maps.empty(grad, input_size, wide, turned)
+    ordered = torch.are_deterministic_algorithms_enabled()
+    if sums.numel():
+        kernels.rroi_align_backward(
+            queue, with_even_rows(grad), dense_rois(rois), own_level, sums, ordered, sampling_ratio
+        )
+    return result if direct else result.copy_(sums)
+
+
+rroi_align_op = Operator(
+    "rroi_align(Tensor[] inputs, Tensor rois, SymInt[] output_size, float[] scales, float[] area_limits,"
+    " int sampling_ratio, bool channels_last) -> Tensor",
+    _run,
+    _allocate,
+)
+rroi_align_backward_op = Operator(
+    "rroi_align_backward(Tensor grad, Tensor rois, SymInt[] input_size, float[] level, int sampling_ratio,"
+    " bool channels_last) -> Tensor",
+    _run_backward,
+    _allocate_gradient,
+)
+
+
+def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+    maps, rois, _, scales, area_limits, *ctx.options = inputs
+    ctx.levels = list(zip([input.shape for input in maps], _levels(scales, area_limits), strict=True))
+    ctx.save_for_backward(rois)
+
+
+def _backward(ctx: Any, grad: Tensor) -> tuple[Any, ...]:
+    rois = ctx.saved_tensors[0].detach()
+    gradients = [
+        rroi_align_backward_op(grad, rois, size, level, *ctx.options) if needed else None
+        for (size, level), needed in zip(ctx.levels, ctx.needs_input_grad[0], strict=True)
+    ]
+    # torch wants the structure of the inputs back, in which it counts an empty list as a list of tensors.
+    return (gradients, None, None, None, None if len(gradients) > 1 else [], None, None)
+
+
+rroi_align_op.set_gradient(_backward, _save)
+rroi_align_backward_op.refuse_gradient("rroi_align has no second derivative")

@@ -1,0 +1,150 @@
+"""The RRPN paper's RRoI pooling."""
+
+from collections.abc import Sequence
+from types import ModuleType
+from typing import Any, Literal, get_args
+
+import torch
+from torch import Tensor
+
+from .._core.arrays import Data
+from .._core.backends import Queue
+from .._core.checks import (
+    check_option,
+    check_shape,
+    geometry_dtype,
+    real_number,
+)
+from .._core.registration import Operator
+from . import _feature_maps as feature_maps
+from ._feature_maps import OutputSize, dense_rois, empty, with_even_rows
+
+Method = Literal["cover", "paper"]
+METHODS = get_args(Method)
+
+
+def rroi_pool(
+    input: Tensor,
+    rois: Data,
+    output_size: OutputSize,
+    spatial_scale: float = 1.0,
+    *,
+    method: Method = "cover",
+) -> Tensor:
+    """The RRPN paper's RRoI pooling: the maximum of each bin of each rotated region.
+
+    The gradient goes to the first maximum of each bin. The RoIs get none.
+
+    Args:
+        input: Features of shape ``(N, C, H, W)``, in float16, bfloat16, float32 or float64.
+        rois: Shape ``(K, 6)`` with the batch index first, or a list of one ``(K_i, 5)`` for each image.
+        output_size: Bins across h and along w, or one number for both.
+        spatial_scale: Cells for each unit of the RoIs: 1/16 for a map of stride 16.
+        method: ``"cover"`` takes every cell whose centre lies in the bin or, if the map has none, the cell under the
+            bin's centre. ``"paper"`` is Algorithm 2 as printed, which never goes below 0 and skips small bins.
+
+    Returns:
+        Shape ``(K, C, *output_size)``, in the dtype and memory format of ``input``. A bin with no cell on the map
+        is 0, and so is a RoI with a side ≤ 0. A RoI that is not finite, or has a side over 2²⁰ cells, is NaN.
+
+    Raises:
+        IndexError: On the CPU, for a batch index that names no image. On CUDA that RoI pools to NaN.
+
+    >>> features = torch.arange(16.0).reshape(1, 1, 4, 4)
+    >>> rroi_pool(features, torch.tensor([[0, 2, 2, 4, 4, torch.pi / 2]]), 2)
+    tensor([[[[ 7., 15.],
+              [ 5., 13.]]]])
+    """
+    check_option("method", method, METHODS)
+    table = feature_maps.roi_table(input, rois)
+    options = (
+        feature_maps.bins(output_size),
+        real_number("spatial_scale", spatial_scale),
+        method,
+        feature_maps.is_channels_last(input),
+    )
+    pooled: Tensor = rroi_pool_op(input, table, *options, input.requires_grad and torch.is_grad_enabled())[0]
+    return pooled
+
+
+def _allocate(
+    input: Tensor,
+    rois: Tensor,
+    output_size: Sequence[int],
+    spatial_scale: float,
+    method: str,
+    channels_last: bool,
+    with_argmax: bool,
+) -> tuple[Tensor, Tensor]:
+    feature_maps.check("input", input, rois, input.shape, output_size)
+    check_option("method", method, METHODS)
+    shape = (rois.shape[0], input.shape[1], *output_size)
+    argmax = empty(input, shape, torch.int32, channels_last) if with_argmax else input.new_empty(0, dtype=torch.int32)
+    return empty(input, shape, input.dtype, channels_last), argmax
+
+
+def _run(kernels: ModuleType, queue: Queue, input: Tensor, rois: Tensor, *options: Any) -> tuple[Tensor, Tensor]:
+    out, argmax = _allocate(input, rois, *options)
+    _, spatial_scale, method, _, with_argmax = options
+    level = feature_maps.level(spatial_scale)
+    if out.numel():
+        source = feature_maps.in_fast_layout(kernels, queue, input, out)
+        kernels.rroi_pool(queue, source, dense_rois(rois), level, out, argmax if with_argmax else None, method)
+    return out, argmax
+
+
+def _allocate_gradient(
+    grad: Tensor, argmax: Tensor, rois: Tensor, input_size: Sequence[int], channels_last: bool, wide: bool = False
+) -> Tensor:
+    feature_maps.check_gradient(grad, rois, input_size)
+    check_shape("argmax", argmax, argmax.shape == grad.shape and argmax.dtype == torch.int32, "of grad, in int32")
+    return empty(grad, input_size, geometry_dtype(grad=grad) if wide else grad.dtype, channels_last)
+
+
+def _run_backward(
+    kernels: ModuleType,
+    queue: Queue,
+    grad: Tensor,
+    argmax: Tensor,
+    rois: Tensor,
+    input_size: Sequence[int],
+    channels_last: bool,
+) -> Tensor:
+    sums = _allocate_gradient(grad, argmax, rois, input_size, channels_last, wide=True)
+    if sums.numel():
+        inputs = with_even_rows(grad), with_even_rows(argmax), dense_rois(rois), feature_maps.level(1.0)
+        kernels.rroi_pool_backward(queue, *inputs, sums, torch.are_deterministic_algorithms_enabled())
+    return sums.to(grad.dtype)
+
+
+rroi_pool_op = Operator(
+    "rroi_pool(Tensor input, Tensor rois, SymInt[] output_size, float spatial_scale, str method, bool channels_last,"
+    " bool with_argmax) -> (Tensor, Tensor)",
+    _run,
+    _allocate,
+)
+rroi_pool_backward_op = Operator(
+    "rroi_pool_backward(Tensor grad, Tensor argmax, Tensor rois, SymInt[] input_size, bool channels_last) -> Tensor",
+    _run_backward,
+    _allocate_gradient,
+)
+
+
+def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
+    input, rois, *ctx.options, ctx.with_argmax = inputs
+    ctx.input_size = input.shape
+    ctx.save_for_backward(rois, output[1] if ctx.with_argmax else input)
+    ctx.set_materialize_grads(False)  # or autograd fills a tensor of zeros for argmax
+
+
+def _backward(ctx: Any, grad: Tensor | None, _: None) -> tuple[Tensor | None, ...]:
+    if grad is not None:
+        rois, saved = ctx.saved_tensors
+        # A program that was exported for inference can still be trained.
+        argmax = saved if ctx.with_argmax else rroi_pool_op(saved.detach(), rois.detach(), *ctx.options, True)[1]
+        grad = rroi_pool_backward_op(grad, argmax, rois.detach(), ctx.input_size, ctx.options[-1])
+    return (grad, *[None] * 6)
+
+
+rroi_pool_op.set_gradient(_backward, _save)
+rroi_pool_backward_op.refuse_gradient("rroi_pool has no second derivative")
