@@ -7,37 +7,17 @@ from pathlib import Path
 
 import torch
 
-from . import box_rows, function_rows, interface_rows, peers, pooling_rows, real_rows, scaling_rows
+from . import peers
 from .records import record
+from .rows import every_table
 from .tables import cells, markdown
 from .timing import describe_machine
 
-# Title, rows, and CPU threads.
-TABLES = {
-    "iou": ("`box_iou`", box_rows.overlap, 1),
-    "nms": ("`nms`", box_rows.suppression, 1),
-    "growth": ("Growth at equal density", scaling_rows.growth, 1),
-    "hard": ("`nms` on hard scenes", scaling_rows.hard_scenes, 1),
-    "quads": ("Quadrilaterals", box_rows.quadrilaterals, 1),
-    "pool": ("`RRoIPool`, forward and backward", pooling_rows.max_pooling, 1),
-    "align": ("`RRoIAlign`, forward and backward", pooling_rows.aligning, 2),
-    "crop": ("`crop`", pooling_rows.cropping, 1),
-    "loss": ("Losses, forward and backward", box_rows.losses, 1),
-    "match": ("`match_anchors`, beside an IoU matrix and its maxima", box_rows.matching, 1),
-    "fit": ("`min_area_box`", box_rows.fitting, 1),
-    "real": ("Real data", real_rows.real_data, 1),
-    "evaluate": ("Evaluation", real_rows.evaluation, 1),
-    "functions": ("The other functions", function_rows.functions, 1),
-    "interfaces": ("Ways of calling", interface_rows.interfaces, 1),
-    "commands": ("Commands, from start to exit", interface_rows.commands, 2),
-    "threads": ("A second thread", scaling_rows.second_thread, 2),
-}
-CPU_ONLY = ("evaluate", "commands", "threads")
-
 
 def main() -> None:
+    tables = every_table()
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
+    parser.add_argument("--tables", nargs="+", choices=tables, default=list(tables))
     parser.add_argument("--peers", nargs="*", choices=peers.installed(), default=peers.installed())
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cuda" if torch.cuda.is_available() else "cpu")
     parser.add_argument("--threads", type=int, help="for torch, OpenCV and us (default: each table's own)")
@@ -54,8 +34,8 @@ def main() -> None:
     saved = json.loads(args.save.read_text("utf-8")) if args.save and args.save.exists() else {}
     print(machine := f"{describe_machine(args.device)}. Peers: {', '.join(map(peers.describe, names)) or 'none'}")
     for key in args.tables:
-        title, make_rows, threads = TABLES[key]
-        if key in CPU_ONLY and not on_cpu:
+        title, make_rows, threads, cpu_only = tables[key]
+        if cpu_only and not on_cpu:
             continue
         threads = args.threads or threads
         torch.set_num_threads(threads)
@@ -67,7 +47,7 @@ def main() -> None:
             print(f"\n## {title}\n\n{markdown(list(map(cells, records)))}", flush=True)
             saved[key] = {"title": title, "machine": machine, "records": records}
         if args.save:
-            ordered = {name: saved[name] for name in TABLES if name in saved}
+            ordered = {name: saved[name] for name in tables if name in saved}
             args.save.write_text(json.dumps(ordered, ensure_ascii=False) + "\n", "utf-8")
 
 

@@ -12,7 +12,7 @@ import rotated_ops as ops
 from rotated_ops._core import backends
 
 from . import peers, scenes
-from .rows import Contender, Row, indices_differ, only, values_differ
+from .rows import Contender, Row, indices_differ, only, table, values_differ
 
 # Of one overlapping pair, counted in src/geometry/overlap.h.
 PAIR_MULTIPLIES = 67
@@ -25,6 +25,7 @@ def overlap_row(name: str, a: Tensor, b: Tensor, among: tuple[str, ...] = FAST_P
     return Row(f"{len(a):,} × {len(b):,}, {name}", Contender(ours), peer, values_differ, **work, **targets)
 
 
+@table("iou", "`box_iou`")
 def overlap(device: str) -> Iterator[Row]:
     def row(name: str, a: Tensor, b: Tensor, **options: Any) -> Row:
         return overlap_row(name, a.to(device), b.to(device), **options)
@@ -69,6 +70,7 @@ def nms_row(
     return Row(f"{len(shapes):,} {name}, at {threshold}", ours, peer, indices_differ, boxes=len(shapes), **targets)
 
 
+@table("nms", "`nms`")
 def suppression(device: str) -> Iterator[Row]:
     def row(name: str, boxes: Tensor, scores: Tensor, threshold: float, **options: Any) -> Row:
         return nms_row(name, boxes.to(device), scores.to(device), threshold, **options)
@@ -91,6 +93,7 @@ def suppression(device: str) -> Iterator[Row]:
     yield row("on 4 objects", *scenes.detections(20, 4), 0.5, among=peers.NAMES)
 
 
+@table("quads", "Quadrilaterals")
 def quadrilaterals(device: str) -> Iterator[Row]:
     gain = 5 if device == "cuda" else 10
     for name, scene, count in (
@@ -116,6 +119,7 @@ def quadrilaterals(device: str) -> Iterator[Row]:
         )
 
 
+@table("fit", "`min_area_box`")
 def fitting(device: str) -> Iterator[Row]:
     for sets, size in ((100_000, 4), (1000, 4), (10, 4), (10_000, 9), (100, 1000)):
         turn = scenes.uniform(sets * size, [0, 0.7], [2 * math.pi, 1], 3).reshape(sets, size, 2)
@@ -131,6 +135,7 @@ def descend(loss: Callable[[Tensor, Tensor], Tensor], pred: Tensor, target: Tens
     return values
 
 
+@table("loss", "Losses, forward and backward")
 def losses(device: str) -> Iterator[Row]:
     for count in (10, 1000, 100_000):
         pred, target = (scenes.overlapping(count, seed).to(device) for seed in (0, 1))
@@ -150,6 +155,7 @@ def losses(device: str) -> Iterator[Row]:
             )
 
 
+@table("match", "`match_anchors`, beside an IoU matrix and its maxima")
 def matching(device: str) -> Iterator[Row]:
     for size, gt_count in (((40, 60), 50), ((60, 80), 2000)):
         anchors = ops.generate_anchors(size, device=device)

@@ -27,7 +27,7 @@ def seconds_in_ops(profile: pstats.Stats) -> float:
     return sum(
         timings[3]
         for function, (*_, callers) in profile.stats.items()
-        if is_op(function) and Path(function[0]).parent.name != "_native"
+        if is_op(function) and Path(function[0]).parent.name != "_core"
         for caller, timings in callers.items()
         if not is_op(caller)
     )

@@ -11,7 +11,7 @@ from torch.utils._pytree import tree_leaves
 import rotated_ops as ops
 
 from . import peers, scenes
-from .rows import Contender, Row
+from .rows import Contender, Row, table
 
 SIZE = (1024, 1024)
 
@@ -68,6 +68,7 @@ def _calls(count: int, device: str) -> Iterator[tuple[str, Callable[[], Any], Co
         yield plain(ops.draw_boxes, torch.zeros(3, *SIZE, dtype=torch.uint8, device=device), boxes)
 
 
+@table("functions", "The other functions")
 def functions(device: str) -> Iterator[Row]:
     rows = []
     for count in (10, 1000, 100_000):

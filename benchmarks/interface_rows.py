@@ -16,7 +16,7 @@ from rotated_ops.compat import detectron2, mmcv
 
 from . import peers, scenes
 from .real_rows import DATA
-from .rows import Contender, Peer, Row, only
+from .rows import Contender, Peer, Row, only, table
 from .timing import Timed
 
 
@@ -51,6 +51,7 @@ def _doors(
         )
 
 
+@table("interfaces", "Ways of calling")
 def interfaces(device: str) -> Iterator[Row]:
     def rows(
         name: str, count: int, peer: Peer, function: Callable[..., Tensor], *inputs: Tensor, **drop_ins: Any
@@ -111,6 +112,7 @@ def interfaces(device: str) -> Iterator[Row]:
         )
 
 
+@table("commands", "Commands, from start to exit", threads=2, cpu_only=True)
 def commands(device: str) -> Iterator[Row]:
     def python(*arguments: Any) -> None:
         subprocess.run([sys.executable, *map(str, arguments)], check=True, stdout=subprocess.DEVNULL)

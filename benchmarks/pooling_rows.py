@@ -12,7 +12,7 @@ from torch import Tensor
 import rotated_ops as ops
 
 from . import peers, scenes
-from .rows import Contender, Row, values_differ
+from .rows import Contender, Row, table, values_differ
 
 SMALL_MAP, LARGE_MAP = (1, 256, 50, 76), (2, 256, 256, 256)
 
@@ -75,6 +75,7 @@ class Job:
         )
 
 
+@table("pool", "`RRoIPool`, forward and backward")
 def max_pooling(device: str) -> Iterator[Row]:
     def row(job: Job, least: float | None = None, method: str = "cover") -> Row:
         notes = ['`"paper"`'] * (method == "paper")
@@ -91,6 +92,7 @@ def max_pooling(device: str) -> Iterator[Row]:
     yield row(job((1, 3, 512, 512), size=(8, 64)))
 
 
+@table("align", "`RRoIAlign`, forward and backward", threads=2)
 def aligning(device: str) -> Iterator[Row]:
     def row(job: Job, least: float | None = None, ratio: int = 2) -> Row:
         module, peer = ops.nn.RRoIAlign(job.size, 1.0, ratio), partial(peers.rotated_align, ratio=ratio)
@@ -111,6 +113,7 @@ def aligning(device: str) -> Iterator[Row]:
     yield row(job(LARGE_MAP, dtype=torch.half))
 
 
+@table("crop", "`crop`")
 def cropping(device: str) -> Iterator[Row]:
     rows, columns = torch.meshgrid(torch.arange(1080), torch.arange(1920), indexing="ij")
     image = torch.stack([rows / 5, columns / 8, (rows + columns) / 12]).byte().to(device)

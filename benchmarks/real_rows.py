@@ -14,11 +14,12 @@ from rotated_ops import io, metrics
 
 from . import peers, scenes
 from .box_rows import nms_row, overlap_row
-from .rows import Contender, Row, values_differ
+from .rows import Contender, Row, table, values_differ
 
 DATA = Path(os.environ["ROTATED_OPS_DATA"]) if "ROTATED_OPS_DATA" in os.environ else None
 
 
+@table("real", "Real data")
 def real_data(device: str) -> Iterator[Row]:
     if not DATA:
         return
@@ -46,6 +47,7 @@ def real_data(device: str) -> Iterator[Row]:
     yield Row(f"{len(anchors):,} anchors × {len(harbour)} DOTA labels, `match_anchors`", ours, peer)
 
 
+@table("evaluate", "Evaluation", cpu_only=True)
 def evaluation(device: str) -> Iterator[Row]:
     if DATA:
         for protocol, results, images in (("icdar2015", "east", 500), ("icdar2013", "textdetection_2015", 233)):

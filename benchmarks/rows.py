@@ -1,8 +1,10 @@
 """A row of a table: what is timed, what it is compared with, and its targets."""
 
-from collections.abc import Callable
+import importlib
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 from torch import Tensor
@@ -35,6 +37,30 @@ class Row:
     # For the hardware's limit. By default, the bytes are those of a partial's arguments and of its result.
     moved_bytes: int | None = None
     multiplies: float = 0  # of one float32 each
+
+
+MakeRows = Callable[[str], Iterator[Row]]
+
+
+class Table(NamedTuple):
+    title: str
+    make_rows: MakeRows  # from the device
+    threads: int
+    cpu_only: bool
+
+
+_tables: dict[str, Table] = {}
+
+
+def table(key: str, title: str, threads: int = 1, cpu_only: bool = False) -> Callable[[MakeRows], MakeRows]:
+    """Makes a function of a module named *_rows.py a table."""
+    return lambda make_rows: _tables.setdefault(key, Table(title, make_rows, threads, cpu_only)).make_rows
+
+
+def every_table() -> dict[str, Table]:
+    for path in sorted(Path(__file__).parent.glob("*_rows.py")):
+        importlib.import_module(f"{__package__}.{path.stem}")
+    return _tables
 
 
 def only(peer: Peer, *names: str) -> Peer:

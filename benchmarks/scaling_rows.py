@@ -11,9 +11,10 @@ import torch
 import rotated_ops as ops
 
 from . import pooling_rows, scenes
-from .rows import Contender, Row
+from .rows import Contender, Row, table
 
 
+@table("growth", "Growth at equal density")
 def growth(device: str) -> Iterator[Row]:
     def nms(count: int) -> Callable[[], Any]:
         # Small sizes take turns among scenes. A CPU learns every branch of one that it sees again and again.
@@ -35,6 +36,7 @@ def growth(device: str) -> Iterator[Row]:
         yield row(f'`link_text`, `"{method}"`', partial(link, method), 100_000)
 
 
+@table("hard", "`nms` on hard scenes")
 def hard_scenes(device: str) -> Iterator[Row]:
     def row(name: str, boxes: torch.Tensor, labels: torch.Tensor | None = None) -> Row:
         own_scores = scores[: len(boxes)].to(device)
@@ -57,6 +59,7 @@ def hard_scenes(device: str) -> Iterator[Row]:
     yield row("thin sticks through one point", scenes.uniform(10_000, [0, 0, 1e4, 1, 0], [1, 1, 1e4, 1, math.pi], 1))
 
 
+@table("threads", "A second thread", threads=2, cpu_only=True)
 def second_thread(device: str) -> Iterator[Row]:
     def on_one_thread(call: Callable[[], Any]) -> None:
         threads = torch.get_num_threads()

@@ -100,8 +100,10 @@ class Call {
   ~Call() { current = outer_; }  // a signal handler may call a kernel during another
 
   void* allocate(int64_t bytes) {
-    // On the host, asking torch would take longer than a small kernel does.
-    if (queue.device < 0 && bytes < (64 << 10)) return small_.emplace_back(new char[bytes]).get();
+#ifdef RO_CPU_BACKEND
+    // Asking torch would take longer than a small kernel does.
+    if (bytes < (64 << 10)) return small_.emplace_back(new char[bytes]).get();
+#endif
     py::gil_scoped_acquire gil;
     return address_of(tensors_.emplace_back(allocator_(bytes)));
   }

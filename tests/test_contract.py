@@ -29,10 +29,17 @@ def test_no_boxes(backend, call):
 
 
 @each_call(lambda call: not call.pools)
-@pytest.mark.parametrize("narrow", [torch.float16, torch.bfloat16, torch.int16, torch.int64], ids=str)
+@pytest.mark.parametrize("narrow", [torch.float16, torch.bfloat16, torch.int16], ids=str)
 def test_narrow_dtypes_are_computed_in_float32(device, call, narrow):
     inputs = [tensor.to(narrow) for tensor in call.inputs(device)]
     assert_equal(call.function(*inputs), call.function(*(tensor.float() for tensor in inputs)))
+
+
+@each_call(lambda call: not call.pools)
+@pytest.mark.parametrize("wide", [torch.int32, torch.int64], ids=str)
+def test_wide_integers_are_computed_in_float64(device, call, wide):
+    inputs = [tensor.to(wide) for tensor in call.inputs(device)]
+    assert_equal(call.function(*inputs), call.function(*(tensor.double() for tensor in inputs)))
 
 
 @each_call(lambda call: not call.pools)

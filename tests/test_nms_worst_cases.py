@@ -65,9 +65,17 @@ def test_a_chain_in_which_each_box_suppresses_the_next(backend, direction):
 
 
 def test_memory_grows_linearly(backend):
-    kernels = backends.load_cuda() if backend.name == "cuda" else backends.cpu
-    small, large = (kernels.tree_workspace_bytes((1, 0, 0), backends.BOX, 0, count) for count in (100_000, 1_000_000))
-    assert large < min(10.1 * small, 150e6)
+    kernels, sizes = backends.load_cuda() if backend.name == "cuda" else backends.cpu, []
+
+    def refuse(size):
+        sizes.append(size)
+        raise MemoryError
+
+    rule, keep = {"mode": "iou", "threshold": 0.5, "max_angle": 4.0}, torch.empty(1, dtype=torch.int64)
+    for count in (100_000, 1_000_000):
+        with pytest.raises(MemoryError):
+            kernels.nms((1, 0, 0, refuse), torch.empty(count, 5), torch.empty(count), None, rule, keep, keep, None)
+    assert sizes[1] < min(10.1 * sizes[0], 150e6)
 
 
 def test_many_labels_in_one_pile(backend):

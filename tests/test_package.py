@@ -13,8 +13,9 @@ import torch
 from samples import random_boxes
 
 import rotated_ops
-from rotated_ops._core import backends, overlap, registration
+from rotated_ops._core import backends, items, registration
 from rotated_ops.cli import main
+from rotated_ops.functional import box_iou
 
 PACKAGE = Path(rotated_ops.__file__).parent
 
@@ -60,7 +61,7 @@ def test_a_device_without_kernels_warns_once_and_uses_the_cpu(device, monkeypatc
         warnings.simplefilter("always")
         for _ in range(2):
             result = registration._run_elsewhere(
-                partial(overlap._overlaps, backends.BOX), boxes.to(device), boxes.to(device), "iou", False
+                partial(box_iou._run, items.BOX), boxes.to(device), boxes.to(device), "iou", False
             )
     assert result.device.type == device
     assert torch.equal(result.cpu(), rotated_ops.box_iou(boxes, boxes))

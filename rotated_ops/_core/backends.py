@@ -12,7 +12,7 @@ from types import ModuleType
 
 import torch
 
-# Where a kernel runs: threads, CUDA device or -1, CUDA stream, and the function that allocates bytes there.
+# Where a kernel runs: threads, CUDA device, CUDA stream, and the function that allocates bytes there.
 Queue = tuple[int, int, int, Callable[[int], torch.Tensor]]
 
 
@@ -80,14 +80,14 @@ if sys.platform == "linux":
 
 @functools.cache
 def _allocator(device: torch.device | str) -> Callable[[int], torch.Tensor]:
-    return functools.partial(torch.empty, dtype=torch.uint8, device=device)
+    return lambda size: torch.empty(size, dtype=torch.uint8, device=device)
 
 
 _allocate_on_cpu = _allocator("cpu")
 
 
 def cpu_queue() -> Queue:
-    return (torch.get_num_threads() if _can_use_threads else 1, -1, 0, _allocate_on_cpu)
+    return (torch.get_num_threads() if _can_use_threads else 1, 0, 0, _allocate_on_cpu)
 
 
 def cuda_queue(device: torch.device) -> Queue:

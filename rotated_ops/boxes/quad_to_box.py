@@ -18,7 +18,7 @@ def quad_to_box(quads: ArrayLike[Array]) -> Array:
     box need not enclose the corners.
 
     >>> quad_to_box([[0, 0], [2, 0], [2, 6], [0, 6]]).round(2)
-    array([ 1.  ,  3.  ,  6.  ,  2.  , -1.57], dtype=float32)
+    array([ 1.  ,  3.  ,  6.  ,  2.  , -1.57])
     """
     (tensor,), any_tensor = to_tensors(quads=(quads, QUAD))
     QUAD.leading("quads", tensor)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import io
-from .._extras import require
+from .._core.extras import require
 from ..io.notes import count as count
 
 _ARGUMENT = re.compile(r"`(\w+)=(True|False)?`")

@@ -9,7 +9,7 @@ import zlib
 from pathlib import Path
 
 from .. import draw_boxes, io
-from .._extras import require
+from .._core.extras import require
 from ._shared import (
     add_format_option,
     add_overwrite_option,

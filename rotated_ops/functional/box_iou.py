@@ -52,7 +52,7 @@ def quad_iou(a: ArrayLike[Array], b: ArrayLike[Array], *, mode: Mode = "iou", al
 
     >>> square, dart = [[0, 0], [4, 0], [4, 4], [0, 4]], [[0, 0], [4, 0], [1, 1], [0, 4]]
     >>> quad_iou([square], [square[::-1], dart])
-    array([[1.  , 0.25]], dtype=float32)
+    array([[1.  , 0.25]])
     """
     check_option("mode", mode, MODES)
     (first, second), any_tensor = to_tensors(a=(a, QUAD), b=(b, QUAD))

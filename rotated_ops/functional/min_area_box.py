@@ -25,7 +25,7 @@ def min_area_box(points: ArrayLike[Array]) -> Array:
         h = 0, up to rounding. A set with a point that is not finite gives NaN.
 
     >>> min_area_box([[3, 4], [7, 6], [7, 4], [3, 6]])
-    array([5., 5., 4., 2., 0.], dtype=float32)
+    array([5., 5., 4., 2., 0.])
     """
     (tensor,), any_tensor = to_tensors(points=(points, Item((1, *POINT.fields))))
     return like_inputs(min_area_box_op(tensor), any_tensor)

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
-from .._extras import require
+from .._core.extras import require
 from .files import File, is_single_file, is_zip, list_files, plain_file
 from .folders import IMAGE_FOLDERS, SPLIT
 from .formats import coco

@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from .._extras import require
+from .._core.extras import require
 from .files import File, PathLike, plain_file
 from .formats import format_named
 

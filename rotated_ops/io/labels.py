@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from .. import min_area_box, to_corners
-from .._arrays import ArrayLike, to_tensors
+from .._core.arrays import Data, to_tensors
+from .._core.items import NUMBER
 
 if TYPE_CHECKING:
     from .source import Source
@@ -19,7 +20,7 @@ Floats = NDArray[np.float64]
 
 def _array(name: str, values: Any, dtype: Any) -> NDArray[Any]:
     if isinstance(values, Tensor):
-        (tensor,), _ = to_tensors(**{name: values})  # which refuses boxes of another convention
+        (tensor,), _ = to_tensors(**{name: (values, NUMBER)})  # which refuses boxes of another convention
         tensor = tensor.detach().cpu()
         values = (tensor.double() if tensor.is_floating_point() else tensor).numpy()
     try:
@@ -96,12 +97,12 @@ class Labels:
 
     def __init__(
         self,
-        quads: ArrayLike = (),
+        quads: Data = (),
         *,
-        classes: ArrayLike | None = None,
+        classes: Data | None = None,
         texts: Sequence[str] | None = None,
-        scores: ArrayLike | None = None,
-        ignore: ArrayLike | None = None,
+        scores: Data | None = None,
+        ignore: Data | None = None,
     ) -> None:
         self._quads = _shapes("quads", quads, 4, 2)
         self._set_fields(classes, texts, scores, ignore)
@@ -119,7 +120,7 @@ class Labels:
             self.classes = self.classes.astype(int).astype(object)
 
     @classmethod
-    def from_boxes(cls, boxes: ArrayLike, **fields: Any) -> "Labels":
+    def from_boxes(cls, boxes: Data, **fields: Any) -> "Labels":
         """Makes a record from rotated boxes rather than from corners.
 
         Args:
@@ -142,7 +143,7 @@ class Labels:
         return self._quads
 
     @quads.setter
-    def quads(self, values: ArrayLike) -> None:
+    def quads(self, values: Data) -> None:
         quads = _shapes("quads", values, 4, 2)
         if self._boxes_given and len(quads) == len(self.quads):
             self._quads = quads  # the boxes stay, to lend their spelling
@@ -158,7 +159,7 @@ class Labels:
         return self._boxes
 
     @boxes.setter
-    def boxes(self, values: ArrayLike) -> None:
+    def boxes(self, values: Data) -> None:
         boxes = _shapes("boxes", values, 5)
         np.maximum(boxes[:, 2:4], 0, out=boxes[:, 2:4])
         self._quads, self._boxes, self._agreed, self._boxes_given = None, boxes, None, True

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from .._checks import check_option, whole_number
+from .._core.checks import check_option, whole_number
 from .catalog import Catalog, Images
 from .class_names import choose_class_names, find_class_names, neighbouring_categories
 from .files import PathLike, is_zip

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from .._checks import check_option, real_number
+from .._core.checks import check_option, real_number
 from ..io import Labels, LabelSet, read_labels
 from ..io.files import PathLike
 from . import one_to_one, split_and_merge

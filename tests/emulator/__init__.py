@@ -16,7 +16,7 @@ import pytest
 import torch
 from filelock import FileLock
 
-from rotated_ops._native import backends
+from rotated_ops._core import backends
 
 from .faults import FAULTS
 

@@ -23,7 +23,7 @@ class Fault:
 
 FAULTS = {
     "keeps a box that was just suppressed": Fault(
-        "search/greedy.h", "Team::acquire();\n      if (", "tree_.is_undecided(position)", "true"
+        "ops/nms/op.h", "Team::acquire();\n      if (", "tree_.is_undecided(position)", "true"
     ),
     "leaves the marks unwritten": Fault("search/job.h", "if (", "i % 32 == 0", "false"),
 }

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from ..._checks import check_shape
+from ..._core.checks import check_shape
 
 
 def as_boxes(boxes: Tensor, clockwise: bool) -> Tensor:

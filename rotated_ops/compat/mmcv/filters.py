@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from ..._checks import check_shape
+from ..._core.checks import check_shape
 
 
 def active_rotated_filter(input: Tensor, indices: Tensor) -> Tensor:

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from ..._checks import positive_number
-from ...pooling import OutputSize
+from ..._core.checks import positive_number
+from ...functional._feature_maps import OutputSize
 from .._pooling import align, split_rois
 from ._arguments import as_boxes
 

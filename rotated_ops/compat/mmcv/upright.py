@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..._checks import check_option
+from ..._core.checks import check_option
 
 Size = int | Sequence[int]
 

@@ -1,6 +1,6 @@
 """The label formats. Each module reads, and maybe writes, the files of one tool or benchmark."""
 
-from ..._checks import check_option
+from ..._core.checks import check_option
 from . import coco, dota, icdar, label_studio, labelme, msra, paddleocr, voc, yolo
 from .base import Format
 

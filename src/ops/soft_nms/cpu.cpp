@@ -10,8 +10,8 @@ void soft_nms(Queue queue, const View& boxes, const View& scores, const View& la
     const auto job = BoxTree<T>::lay_out(boxes.size(0))
                          .build(queue.threads, {boxes.dense<T>(), nullptr, boxes.dtype, labels.dense<int64_t>()});
     job.each_box(queue.threads, [&](int32_t position) { job.locate(position); });
-    Decay<RegisterTeam<T>>(job, rule).run(scores.dense<T>(), keep.size(0), keep.dense<int64_t>(),
-                                          kept_scores.dense<T>(), kept.dense<int64_t>());
+    SoftNms<RegisterTeam<T>>(job, rule).run(scores.dense<T>(), keep.size(0), keep.dense<int64_t>(),
+                                            kept_scores.dense<T>(), kept.dense<int64_t>());
   });
 }
 

@@ -6,7 +6,7 @@ namespace {
 
 template <class T> __global__ void decay_scores(const BoxTree<T> job, const DecayRule rule, const T* scores,
                                                 int64_t limit, int64_t* keep, T* kept_scores, int64_t* kept) {
-  Decay<WarpTeam<T>>(job, rule).run(scores, limit, keep, kept_scores, kept);
+  SoftNms<WarpTeam<T>>(job, rule).run(scores, limit, keep, kept_scores, kept);
 }
 
 }  // namespace

@@ -21,7 +21,7 @@ void soft_nms(Queue queue, const View& boxes, const View& scores, const View& la
               const View& kept_scores, const View& kept);
 RO_EXPOSE(soft_nms)
 
-template <class Team> class Decay {
+template <class Team> class SoftNms {
   using T = typename Team::Real;
   using I = Int<T>;
   using V = typename Team::Reals;
@@ -30,7 +30,7 @@ template <class Team> class Decay {
   static constexpr T kGone = -1;  // scores that take part are at least 0
 
  public:
-  RO_TEAM Decay(const TreeJob<Team>& job, const DecayRule& rule) : job_(job), tree_(job.tree), rule_(rule) {}
+  RO_TEAM SoftNms(const TreeJob<Team>& job, const DecayRule& rule) : job_(job), tree_(job.tree), rule_(rule) {}
 
   RO_TEAM void run(const T* scores, int64_t limit, int64_t* keep, T* kept_scores, int64_t* kept) {
     start(scores);
