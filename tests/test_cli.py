@@ -72,7 +72,9 @@ def test_convert_may_write_beside_a_source_that_stays_readable(run):
     run("convert . labels --no-results --from dota --to yolo-obb --class-names car $\\ship$")
     run("convert labels labels --from yolo-obb --to labelme")
     run("draw labels images pictures --format yolo-obb")
-    assert [len(io.read_labels(".", format, results=False)["a"]) for format in ("dota", "yolo-obb", "labelme")] == [3] * 3
+    assert [len(io.read_labels(".", format, results=False)["a"]) for format in ("dota", "yolo-obb", "labelme")] == [
+        3
+    ] * 3
 
 
 def test_results_become_labels_only_on_request(run, tmp_path):

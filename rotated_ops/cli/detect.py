@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 
 from .. import io
-from .._checks import whole_number
+from .._core.checks import whole_number
 from ..io.files import is_single_file
 from ..io.folders import IMAGE_FOLDERS, LABEL_FOLDERS, twin
 from ..io.formats import format_named

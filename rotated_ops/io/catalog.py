@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from .._checks import size_pair
+from .._core.checks import size_pair
 from .files import File, PathLike, list_files, plain_file
 from .folders import group_images, image_folder, only_image
 from .formats.base import LABEL_SUFFIXES
