@@ -1,4 +1,4 @@
-"""detectron2's signatures: against values worked out by hand, and against detectron2 where it is installed."""
+"""detectron2's signatures: against values worked out by hand. test_compat_golden.py has detectron2's own."""
 
 import subprocess
 import sys
@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 import torch
-from samples import clustered_boxes, random_boxes, random_rois
 
 from rotated_ops.compat import detectron2 as ours
 
@@ -14,10 +13,6 @@ from rotated_ops.compat import detectron2 as ours
 @pytest.fixture
 def theirs():
     return pytest.importorskip("detectron2.layers")
-
-
-def in_degrees(rows):
-    return torch.cat([rows[:, :-1], rows[:, -1:].rad2deg()], dim=1)
 
 
 def test_angles_are_counter_clockwise_degrees(device):
@@ -45,25 +40,6 @@ def test_roi_align(device, dtype):
 def test_importing_loads_no_peer():
     code = "import sys, rotated_ops.compat; print({'mmcv', 'detectron2', 'torchvision'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
-
-
-def test_iou_and_nms_equal_detectron2s(theirs):
-    a, b = in_degrees(random_boxes(40, field=30)), in_degrees(random_boxes(30, field=30))
-    torch.testing.assert_close(ours.pairwise_iou_rotated(a, b), theirs.rotated_boxes.pairwise_iou_rotated(a, b))
-    boxes, scores, labels = in_degrees(clustered_boxes(300, 20)), torch.rand(300), torch.randint(3, (300,))
-    assert torch.equal(ours.nms_rotated(boxes, scores, 0.4), theirs.nms_rotated(boxes, scores, 0.4))
-    arguments = boxes, scores, labels, 0.4
-    assert torch.equal(ours.batched_nms_rotated(*arguments), theirs.batched_nms_rotated(*arguments))
-
-
-@pytest.mark.parametrize("sampling_ratio", [0, 2])
-def test_roi_align_and_its_gradient_equal_detectron2s(theirs, sampling_ratio):
-    features = torch.randn(2, 3, 9, 11, dtype=torch.float64, requires_grad=True)
-    rois = in_degrees(random_rois(50, field=44, sides=(1, 30)).double())
-    grad = torch.randn(50, 3, 2, 3, dtype=torch.float64)
-    pooled = [package.ROIAlignRotated((2, 3), 0.25, sampling_ratio)(features, rois) for package in (ours, theirs)]
-    torch.testing.assert_close(*pooled)
-    torch.testing.assert_close(*(torch.autograd.grad(result, features, grad) for result in pooled))
 
 
 def test_patch_reaches_detectron2s_own_modules(theirs):

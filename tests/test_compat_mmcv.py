@@ -1,24 +1,18 @@
-"""mmcv's signatures: against values worked out by hand, and against mmcv where it is installed."""
+"""mmcv's signatures: against values worked out by hand. test_compat_golden.py has mmcv's own."""
 
-import inspect
 import math
 import sys
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 
 import pytest
 import torch
-from samples import clustered_boxes, random_boxes, random_rois
+from samples import random_rois
 
-from rotated_ops import to_corners
 from rotated_ops.compat import mmcv as ours
+from rotated_ops.compat.mmcv import upright
 
 PI = math.pi
 SQUARE, DART = [0.0, 0, 4, 0, 4, 4, 0, 4], [0.0, 0, 4, 0, 1, 1, 0, 4]
-
-
-@pytest.fixture
-def theirs():
-    return pytest.importorskip("mmcv.ops")
 
 
 def test_clockwise_decides_which_diagonal_a_box_lies_on(device):
@@ -121,49 +115,19 @@ def test_patch_before_the_import_is_an_error(monkeypatch):
         ours.patch()
 
 
-def test_signatures_equal_mmcvs(theirs):
-    def parameters(function):
-        return [(p.name, p.default) for p in inspect.signature(function).parameters.values()]
+def test_batched_nms_calls_another_op_class_by_class(monkeypatch):
+    def keep_the_best(boxes, scores, share):
+        order = scores.argsort(descending=True)
+        return torch.cat([boxes, scores[:, None] * share], dim=1)[order[:1]], order[:1]
 
-    names = [name for name in ours.__all__ if inspect.isfunction(getattr(theirs, name, None))]
-    assert len(names) >= 6
-    assert {n: parameters(getattr(ours, n)) for n in names} == {n: parameters(getattr(theirs, n)) for n in names}
-
-
-@pytest.mark.parametrize("mode", ["iou", "iof"])
-@pytest.mark.parametrize("aligned", [False, True])
-def test_overlaps_equal_mmcvs(theirs, mode, aligned):
-    a, b = random_boxes(2, 40, field=30)
-    for clockwise in (True, False):
-        arguments = a, b, mode, aligned, clockwise
-        torch.testing.assert_close(ours.box_iou_rotated(*arguments), theirs.box_iou_rotated(*arguments))
-    arguments = to_corners(a).flatten(1), to_corners(b).flatten(1), mode, aligned
-    torch.testing.assert_close(ours.box_iou_quadri(*arguments), theirs.box_iou_quadri(*arguments))
+    arguments = torch.zeros(4, 4), torch.tensor([1.0, 2, 4, 3]), torch.tensor([0, 0, 1, 1])
+    monkeypatch.setitem(sys.modules, "mmcv.ops", SimpleNamespace(soft_nms=keep_the_best))
+    kept, keep = ours.batched_nms(*arguments, {"type": "soft_nms", "share": 0.5})
+    assert (kept[:, -1].tolist(), keep.tolist()) == ([2, 1], [2, 1])
+    with pytest.raises(ValueError, match=r"nms_cfg: expected a type among .*, got 'nms_turned'"):
+        ours.batched_nms(*arguments, {"type": "nms_turned"})
 
 
-def test_nms_equals_mmcvs(theirs):
-    boxes, scores = clustered_boxes(300, 20), torch.rand(300)
-    for clockwise in (True, False):
-        arguments = boxes, scores, 0.4, None, clockwise
-        torch.testing.assert_close(ours.nms_rotated(*arguments), theirs.nms_rotated(*arguments), atol=0, rtol=0)
-    arguments = to_corners(boxes).flatten(1), scores, 0.4
-    torch.testing.assert_close(ours.nms_quadri(*arguments), theirs.nms_quadri(*arguments), atol=0, rtol=0)
-
-
-@pytest.mark.parametrize("sampling_ratio", [0, 2])
-@pytest.mark.parametrize("aligned", [False, True])
-@pytest.mark.parametrize("clockwise", [False, True])
-def test_roi_align_and_its_gradient_equal_mmcvs(theirs, sampling_ratio, aligned, clockwise):
-    features = torch.randn(2, 3, 9, 11, dtype=torch.float64, requires_grad=True)
-    rois, grad = random_rois(50, field=44, sides=(1, 30)).double(), torch.randn(50, 3, 2, 3, dtype=torch.float64)
-    layer = theirs.RoIAlignRotated((2, 3), 0.25, sampling_ratio, aligned, clockwise)
-
-    def run(module):
-        pooled = module(features, rois)
-        return pooled, *torch.autograd.grad(pooled, features, grad)
-
-    expected = run(layer)
-    torch.testing.assert_close(run(ours.RoIAlignRotated((2, 3), 0.25, sampling_ratio, aligned, clockwise)), expected)
-    with ours.patch():
-        assert theirs.roi_align_rotated is ours.roi_align_rotated
-        torch.testing.assert_close(run(layer), expected)
+def test_an_upright_roi_without_width_pools_zeros():
+    pytest.importorskip("torchvision")
+    assert upright.roi_pool(torch.ones(1, 1, 8, 8), torch.tensor([[0, 5.5, 1, 4.25, 6]]), 2).eq(0).all()
