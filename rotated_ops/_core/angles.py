@@ -16,6 +16,18 @@ def cos_sin(angle: Tensor) -> tuple[Tensor, Tensor]:
     return cos, sin
 
 
+def length_of(x: Tensor, y: Tensor) -> Tensor:
+    """``hypot``, whose gradient at (0, 0) is 0 rather than NaN."""
+    is_zero = (x == 0) & (y == 0)
+    return torch.hypot(x.masked_fill(is_zero, 1), y).masked_fill(is_zero, 0)
+
+
+def angle_of(x: Tensor, y: Tensor) -> Tensor:
+    """``atan2``, whose gradient at (0, 0) is 0 rather than NaN."""
+    is_zero = (x == 0) & (y == 0)
+    return torch.atan2(y, x.masked_fill(is_zero, 1)).masked_fill(is_zero, 0)
+
+
 def reduce_turns(angle: Tensor) -> Tensor:
     """The same direction within a turn or so of 0. Subtracting many rounded turns would add up their errors."""
     return torch.where(angle.abs() > 5, torch.atan2(angle.sin(), angle.cos()), angle)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import torch
 from torch import Tensor
@@ -14,6 +14,7 @@ from .._core.checks import (
     check_option,
     geometry_dtype,
     positive_number,
+    real_number,
     size_pair,
 )
 from .._core.items import BOX, NUMBER, POINT
@@ -22,17 +23,34 @@ Axis = Literal["horizontal", "vertical"]
 _AXES = get_args(Axis)
 
 
-def enlarge(boxes: ArrayLike[Array], factor: float) -> Array:
-    """Scales both sides about the centre. The RRPN paper adds context with 1.4, and takes it off with 1 / 1.4.
+def enlarge(boxes: ArrayLike[Array], factor: float = 1.0, *, margin: float | ArrayLike[Array] = 0.0) -> Array:
+    """Grows each box about its centre, by a factor or by a distance.
 
-    >>> enlarge([5, 5, 4, 2, 0.5], 1.5)
-    array([5. , 5. , 6. , 3. , 0.5])
+    Args:
+        boxes: Boxes of shape ``(..., 5)``.
+        factor: Multiplies both sides. The RRPN paper adds context with 1.4, and takes it off again with 1 / 1.4.
+        margin: Then moves each of the four edges outwards by this distance, as DBNet's "unclip" does. It is one
+            number, or one for each box. A negative margin shrinks the box.
+
+    >>> enlarge(torch.tensor([5, 5, 4, 2, 0.5]), 1.5)
+    tensor([5.0000, 5.0000, 6.0000, 3.0000, 0.5000])
+    >>> enlarge(torch.tensor([5, 5, 40, 2, 0.5]), margin=3)
+    tensor([ 5.0000,  5.0000, 46.0000,  8.0000,  0.5000])
     """
     factor = positive_number("factor", factor)
     tensor, any_tensor = to_boxes(boxes)
+    if isinstance(margin, (int, float)):
+        growth: Any = 2 * real_number("margin", margin)
+    else:
+        (tensor, margins), any_tensor = to_tensors(boxes=(boxes, BOX), margin=(margin, NUMBER))
+        batch = broadcast_batch("boxes", tensor.shape[:-1], "margin", margins.shape)
+        tensor = tensor.to(geometry_dtype(boxes=tensor, margin=margins)).expand(*batch, -1)
+        growth = 2 * margins.to(tensor.dtype)
     larger = own_copy(tensor)
-    for side in (2, 3):
-        larger.select(-1, side).mul_(factor)
+    for field in (2, 3):
+        side = larger.select(-1, field).mul_(factor)
+        if isinstance(growth, Tensor) or growth:
+            side.add_(growth)
     return like_inputs(larger, any_tensor)
 
 
