@@ -18,7 +18,8 @@ template <class T> __global__ void label(const Matching<T> m) {
   const auto outcome = m.scan(read_box(m.anchors + 5 * i), [&](int64_t j, T iou) {
     // A stale value is only lower, which costs an atomic and changes nothing.
     const Bits bits = bit_cast<Bits>(iou);
-    if (iou > 0 && bits >= m.best_overlap[j]) contends |= bits >= atomicMax(m.best_overlap + j, bits);
+    const volatile Bits* best = m.best_overlap + j;
+    if (iou > 0 && bits >= *best) contends |= bits >= atomicMax(m.best_overlap + j, bits);
   });
   m.labels[i] = outcome.label, m.indices[i] = outcome.index;
   m.contending_gt[i] = contends ? int32_t(outcome.aligned_gt) : -1;
