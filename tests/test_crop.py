@@ -82,3 +82,31 @@ def test_interleaved_bytes_up_to_the_last_pixel(backend, channels):
     assert torch.equal(crops[0], image)
     assert torch.equal(crops, crop(image.contiguous(), boxes, 9, 21))
     assert (crops - crop(image.double(), boxes, 9, 21)).abs().max() <= 0.5001
+
+
+def test_an_empty_array_holds_no_regions():
+    assert crop(np.zeros((9, 9, 3), np.uint8), np.array([]), 4, 6, readable=True).shape == (0, 4, 6, 3)
+
+
+@pytest.mark.parametrize("shape", [(3, 20, 30), (1, 30, 20), (13, 20, 20), (64, 10, 20)])
+def test_an_array_with_channels_first_is_refused(shape):
+    with pytest.raises(ValueError, match=r"image: expected shape \(H, W, C\).* pass a tensor"):
+        crop(np.zeros(shape, np.uint8), [[5, 5, 4, 4, 0]], 4)
+
+
+def test_a_tensor_with_channels_last_is_refused():
+    with pytest.raises(ValueError, match=r"image: expected shape \(C, H, W\).*permute"):
+        crop(torch.zeros(20, 30, 3), [[5, 5, 4, 4, 0]], 4)
+
+
+@pytest.mark.parametrize("lean", [0, 1e-6, -1e-6, 0.7, -0.7, -math.pi / 4])
+@pytest.mark.parametrize(("w", "h"), [(24, 6), (10, 14), (10, 15.1), (6, 24)])
+def test_readable_crops_do_not_depend_on_the_spelling(w, h, lean):
+    image = torch.rand(2, 40, 40, dtype=torch.float64)
+    spellings = torch.tensor(
+        [[20, 20, *[(w, h), (h, w)][k % 2], lean + k * math.pi / 2] for k in range(-2, 3)], dtype=torch.float64
+    )
+    expected = crop(image, spellings[2:3], 24, 6).rot90(1, (2, 3)) if h > 15 else crop(image, spellings[2:3], 6, 24)
+    for regions in (spellings, to_corners(spellings), to_corners(spellings).flip(1)):
+        torch.testing.assert_close(crop(image, regions, 6, 24, readable=True), expected.expand(5, -1, -1, -1))
+        assert crop(image, regions, 6, readable=True)[1].tolist() == [round(6 * (h / w if h > 15 else w / h))] * 5

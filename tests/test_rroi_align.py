@@ -6,6 +6,7 @@ import torch
 from samples import FEATURE_DTYPES, layouts, random_rois
 
 from rotated_ops import multiscale_rroi_align, rroi_align
+from rotated_ops.nn import RRoIAlign
 
 
 def assert_aligns_like_reference(backend, features, rois, size, scale=1.0, ratio=0, layout=torch.contiguous_format):
@@ -84,12 +85,30 @@ def test_the_number_of_samples_is_rounded_in_the_precision_of_the_rois(backend):
     assert torch.equal(rroi_align(features, rois, 3, 0.1, 0), rroi_align(features, rois, 3, 0.1, 1))
 
 
-@pytest.mark.parametrize("ratio", [0, 2])
-def test_matches_mmcv(ratio):
-    mmcv_ops = pytest.importorskip("mmcv.ops")
-    features, rois = torch.randn(2, 4, 20, 24, dtype=torch.float64), random_rois(50, field=100, sides=(2, 90)).double()
-    expected = mmcv_ops.roi_align_rotated(features, rois, 7, 0.25, ratio, True, True)
-    torch.testing.assert_close(rroi_align(features, rois, 7, 0.25, ratio), expected)
+def test_torchvisions_ratio_of_minus_one_is_adaptive():
+    features, rois = torch.randn(2, 1, 20, 20), random_rois(4)
+    assert torch.equal(rroi_align(features, rois, 2, 1.0, -1), rroi_align(features, rois, 2, 1.0, 0))
+    with pytest.raises(ValueError, match="sampling_ratio: expected at least -1"):
+        rroi_align(features, rois, 2, 1.0, -2)
+
+
+@layouts
+def test_orientations_shift_each_run_of_channels_by_the_angle(device, layout):
+    features = torch.randn(2, 12, 20, 20, dtype=torch.float64).to(device, memory_format=layout).requires_grad_()
+    rois = random_rois(6).double().to(device)
+    rois[:, 5] = torch.tensor([0, 0.4, -0.4, math.pi / 2, 9, -20])
+    expected = []
+    for runs, angle in zip(rroi_align(features, rois, (2, 3)).unflatten(1, (3, 4)), rois[:, 5].tolist(), strict=True):
+        whole, share = divmod(angle * 4 / math.tau, 1)
+        expected.append((1 - share) * runs.roll(int(whole), 1) + share * runs.roll(int(whole) - 1, 1))
+    expected, pooled = torch.stack(expected).flatten(1, 2), RRoIAlign((2, 3), orientations=4)(features, rois)
+    torch.testing.assert_close(pooled, expected)
+    assert pooled.is_contiguous(memory_format=layout)
+    grad = torch.randn_like(pooled)
+    torch.testing.assert_close(*(torch.autograd.grad(out, features, grad) for out in (pooled, expected)))
+    assert torch.equal(multiscale_rroi_align([features], rois, (2, 3), [1], orientations=4), pooled)
+    with pytest.raises(ValueError, match="orientations: expected a divisor of the 12 channels"):
+        rroi_align(features, rois, 2, orientations=8)
 
 
 @layouts

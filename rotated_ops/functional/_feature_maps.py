@@ -31,11 +31,15 @@ def _dimensions(value: Any) -> int:
     return getattr(value, "ndim", 0)
 
 
-def roi_table(input: Tensor, rois: Any) -> Tensor:
-    """The (K, 6) form of `rois`, on the device of the features."""
+def check_features(input: Tensor) -> None:
     if not isinstance(input, Tensor):
         raise TypeError(f"input: expected a tensor, got {type(input).__name__}")
     check_shape("input", input, input.ndim == 4, "(N, C, H, W)")
+
+
+def roi_table(input: Tensor, rois: Any) -> Tensor:
+    """The (K, 6) form of `rois`, on the device of the features."""
+    check_features(input)
     if not (isinstance(rois, (list, tuple)) and _dimensions(rois) == 3):
         return to_tensors(input=(input, NUMBER), rois=(rois, ROI))[0][1].detach()  # type: ignore[no-any-return]
     if len(rois) != input.shape[0]:

@@ -20,43 +20,57 @@ from .to_corners import to_corners
 
 # One hair-thin detection would otherwise pad the whole batch to any width.
 _MAX_ASPECT = 100
+# From this height for each unit of width, a region is a vertical line. PaddleOCR's recognisers are trained so.
+_TALL = 1.5
+_MAX_COLOURS = 4
 
 
-@overload
-def crop(image: ArrayLike[Array], regions: ArrayLike[Array], height: int, width: int) -> Array: ...
 @overload
 def crop(
-    image: ArrayLike[Array], regions: ArrayLike[Array], height: int, width: None = None
+    image: ArrayLike[Array], regions: ArrayLike[Array], height: int, width: int, *, readable: bool = False
+) -> Array: ...
+@overload
+def crop(
+    image: ArrayLike[Array], regions: ArrayLike[Array], height: int, width: None = None, *, readable: bool = False
 ) -> tuple[Array, Array]: ...
-def crop(image: Data, regions: Data, height: int, width: int | None = None) -> Any:
+def crop(image: Data, regions: Data, height: int, width: int | None = None, *, readable: bool = False) -> Any:
     """Cuts regions out of an image and turns them upright. It has no gradient; :func:`rroi_align` has.
 
     Each pixel averages about one bilinear sample for each pixel of the image that it covers, up to 32 × 32, so
     shrinking does not alias. What lies outside the image is 0.
 
     Args:
-        image: A tensor of shape ``(C, H, W)``, an array of shape ``(H, W, C)``, or either as ``(H, W)``. uint8 or
-            floating-point.
-        regions: Boxes of shape ``(K, 5)``, or quadrilaterals of shape ``(K, 4, 2)`` that start at the top left and run
-            either way round. A convex one is seen in perspective, any other is stretched bilinearly. An empty box
-            gives 0. A region that is not finite gives NaN, or 0 in uint8.
-        height: Of the crops.
-        width: Of the crops. With none, each keeps its aspect ratio, up to 100:1, and is padded with 0 on the right.
+        image: A tensor of shape ``(C, H, W)``, an array of shape ``(H, W, C)``, or either of shape ``(H, W)``. It is
+            uint8 or floating-point. A shape that suggests the other order of axes raises ``ValueError``.
+        regions: Boxes of shape ``(K, 5)``, or quadrilaterals of shape ``(K, 4, 2)``. A box's ``w`` side runs along the
+            crop. A quadrilateral starts at the crop's top left and runs either way round. If it is convex it is seen
+            in perspective, and otherwise it is stretched bilinearly. An empty box gives 0. A region that is not finite
+            gives NaN, or 0 in uint8.
+        height: The height of every crop, in pixels.
+        width: The width of every crop. Without one, each crop keeps its region's aspect ratio, up to 100:1, and is
+            padded with 0 on the right.
+        readable: Turns each region as a text recogniser expects it, however its box is spelt and whichever corner
+            comes first. A region is set upright by the smallest turn. If it is then at least 1.5 times as tall as it
+            is wide, it is laid down with its top at the left, so that a vertical line runs from left to right.
 
     Returns:
-        ``K`` crops in the layout and dtype of the image. With no ``width``, also their int64 widths, which on a GPU
-        costs one synchronisation.
+        ``K`` crops with the image's order of axes and dtype. Without ``width``, also their int64 widths, which on a
+        GPU costs one synchronisation.
 
     >>> image = torch.arange(24, dtype=torch.uint8).reshape(4, 6)
-    >>> crops, widths = crop(image, [[2, 2, 4, 2, torch.pi / 2], [5, 1, 2, 2, 0]], height=2)
+    >>> crops, widths = crop(image, torch.tensor([[2, 2, 4, 2, torch.pi / 2], [5, 1, 2, 2, 0]]), height=2)
     >>> crops.tolist(), widths.tolist()
     ([[[2, 8, 14, 20], [1, 7, 13, 19]], [[4, 5, 0, 0], [10, 11, 0, 0]]], [4, 2])
+    >>> crop(image, torch.tensor([[2, 2, 2, 4, 0]]), 2, 4, readable=True).tolist()
+    [[[2, 8, 14, 20], [1, 7, 13, 19]]]
     """
     height = whole_number("height", height, 1)
     (pixels, shapes), any_tensor = to_tensors(image=(image, NUMBER), regions=(regions, BOX))
     is_array, is_grey = not isinstance(image, Tensor), pixels.ndim == 2
-    check_shape("image", pixels, pixels.ndim in (2, 3), "(H, W, C) or (H, W)" if is_array else "(C, H, W) or (H, W)")
+    _check_axes(pixels, is_array)
     quads, empty = _clockwise_quads(shapes.detach())
+    if readable:
+        quads = _in_reading_direction(quads)
 
     if width is None:
         sides = (quads - quads.roll(-1, 1)).norm(dim=-1)
@@ -73,6 +87,35 @@ def crop(image: Data, regions: Data, height: int, width: int | None = None) -> A
         crops[:, 0] if is_grey else crops.permute(0, 2, 3, 1).contiguous() if is_array else crops, any_tensor
     )
     return (crops, like_inputs(widths, any_tensor)) if width is None else crops
+
+
+def _check_axes(pixels: Tensor, is_array: bool) -> None:
+    expected = "(H, W, C) or (H, W)" if is_array else "(C, H, W) or (H, W)"
+    check_shape("image", pixels, pixels.ndim in (2, 3), expected)
+    if pixels.ndim == 2:
+        return
+    first, middle, last = pixels.shape
+    if is_array:
+        swapped = last > _MAX_COLOURS and last >= min(first, middle)
+        remedy = "For channels first, or for this many channels, pass a tensor of shape (C, H, W)"
+    else:
+        swapped = 0 < last <= _MAX_COLOURS < min(first, middle)
+        remedy = "For channels last, pass image.permute(2, 0, 1)"
+    if swapped:
+        raise ValueError(f"image: expected shape {expected}, got {tuple(pixels.shape)}. {remedy}")
+
+
+def _in_reading_direction(quads: Tensor) -> Tensor:
+    """Clockwise quadrilaterals, each starting at the corner where its line of text does."""
+    sides = quads.roll(-1, 1) - quads
+    lengths = sides.norm(dim=-1)
+    # With each side as the top: the sum of the top and the bottom, and of their lengths.
+    (x, y), widths = (sides - sides.roll(2, 1)).unbind(-1), lengths + lengths.roll(2, 1)
+    # The top points most nearly to the right. Of two sides at 45° it is the rising one, however they are rounded.
+    top = ((x - 1e-4 * y) / (x * x + y * y).sqrt()).nan_to_num(0).argmax(1, keepdim=True)
+    tall = widths.roll(1, 1).gather(1, top) >= _TALL * widths.gather(1, top)
+    order = (top + tall + torch.arange(4, device=quads.device)) % 4
+    return quads.gather(1, order[..., None].expand(-1, -1, 2))
 
 
 def _clockwise_quads(regions: Tensor) -> tuple[Tensor, Tensor]:

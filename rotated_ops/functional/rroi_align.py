@@ -25,22 +25,47 @@ from ._feature_maps import OutputSize, dense_rois, with_even_rows
 
 
 def rroi_align(
-    input: Tensor, rois: Data, output_size: OutputSize, spatial_scale: float = 1.0, sampling_ratio: int = 0
+    input: Tensor,
+    rois: Data,
+    output_size: OutputSize,
+    spatial_scale: float = 1.0,
+    sampling_ratio: int = 0,
+    *,
+    orientations: int = 1,
 ) -> Tensor:
-    """RoIAlign of rotated regions: each bin is the mean of a grid of bilinear samples.
+    """RoIAlign of rotated regions: each region is cut into bins, and each bin is the mean of bilinear samples.
 
     It samples as detectron2 and mmcv (``aligned=True, clockwise=True``) do, so their trained weights carry over.
-    Arguments, results and errors are those of :func:`rroi_pool`.
+    The features get a gradient, and the RoIs get none.
 
     Args:
-        sampling_ratio: Samples along each side of a bin, at most 1,024. With 0, that side's cells, rounded up.
+        input: Features of shape ``(N, C, H, W)``, in float16, bfloat16, float32 or float64.
+        rois: Boxes with the index of their image in front, of shape ``(K, 6)``, or a list with boxes of shape
+            ``(K_i, 5)`` for each image.
+        output_size: The numbers of bins along a box's ``h`` and ``w``, or one number for both.
+        spatial_scale: What turns the RoIs' coordinates into cells of the map: 1/16 for a map of stride 16.
+        sampling_ratio: The number of samples along each side of a bin, at most 1,024. With 0 or -1, it is that side's
+            length in cells, rounded up.
+        orientations: Above 1, this is ReDet's rotation-invariant pooling (RiRoIAlign). Each run of this many channels
+            then holds one filter's responses at evenly spaced turns, and is shifted round by the RoI's angle: with
+            ``angle * orientations / 2π = k + f``, channel ``o`` of a run becomes ``1 - f`` of channel ``o - k`` and
+            ``f`` of channel ``o - k + 1``.
+
+    Returns:
+        Shape ``(K, C, *output_size)``, in the dtype and memory format of ``input``. A sample counts as 0 if it is more
+        than half a cell outside the map. A RoI with a side ≤ 0 is 0. One that is not finite, or has a side over 2²⁰
+        cells, is NaN.
+
+    Raises:
+        IndexError: On the CPU, for a batch index that names no image. On CUDA that RoI pools to NaN.
 
     >>> features = torch.arange(16.0).reshape(1, 1, 4, 4)
     >>> rroi_align(features, torch.tensor([[0, 2, 2, 4, 4, torch.pi / 2]]), 2)
     tensor([[[[ 4.5000, 12.5000],
               [ 2.5000, 10.5000]]]])
     """
-    return _align([input], rois, output_size, [real_number("spatial_scale", spatial_scale)], [], sampling_ratio)
+    scales = [real_number("spatial_scale", spatial_scale)]
+    return _align([input], rois, output_size, scales, [], sampling_ratio, orientations)
 
 
 def multiscale_rroi_align(
@@ -51,15 +76,20 @@ def multiscale_rroi_align(
     sampling_ratio: int = 0,
     *,
     canonical_size: float = 224,
+    orientations: int = 1,
 ) -> Tensor:
     """:func:`rroi_align` on a feature pyramid, each RoI from the level that suits its size. It never synchronises.
 
     Args:
-        features: Maps from the finest to the coarsest, with the same N, C and dtype. The result has the memory
-            format of the first.
-        spatial_scales: One for each map, such as ``(1/4, 1/8, 1/16, 1/32)``.
+        features: Up to 16 maps from the finest to the coarsest, with the same N, C and dtype. The result has the
+            memory format of the first.
+        rois: The regions, as in :func:`rroi_align`.
+        output_size: The numbers of bins, as in :func:`rroi_align`.
+        spatial_scales: The scale of each map, such as ``(1/4, 1/8, 1/16, 1/32)``.
+        sampling_ratio: The number of samples along each side of a bin, as in :func:`rroi_align`.
         canonical_size: The smallest √(w h) that goes to a map of stride 16. Other strides take sizes in proportion,
             and the two end levels take the rest.
+        orientations: The number of channels that belong to one rotating filter, as in :func:`rroi_align`.
 
     >>> pyramid = [torch.full((1, 1, 64, 64), 8.0), torch.full((1, 1, 32, 32), 16.0)]
     >>> rois = [torch.tensor([[256, 256, 200, 200, 0.3], [256, 256, 300, 200, 0.3]])]
@@ -74,18 +104,40 @@ def multiscale_rroi_align(
         raise ValueError(f"spatial_scales: expected positive numbers that fall, got {scales}")
     canonical_size = positive_number("canonical_size", canonical_size)
     area_limits = [(canonical_size / 16 / scale) ** 2 for scale in scales[1:]]
-    return _align(maps, rois, output_size, scales, area_limits, sampling_ratio)
+    return _align(maps, rois, output_size, scales, area_limits, sampling_ratio, orientations)
 
 
 def _align(
-    maps: list[Tensor], rois: Any, output_size: OutputSize, scales: list[float], area_limits: list[float], ratio: int
+    maps: list[Tensor],
+    rois: Any,
+    output_size: OutputSize,
+    scales: list[float],
+    area_limits: list[float],
+    sampling_ratio: int,
+    orientations: int,
 ) -> Tensor:
     table = feature_maps.roi_table(maps[0], rois)
     for other in maps[1:]:
         check_same_device(input=maps[0], features=other)
-    options = whole_number("sampling_ratio", ratio, 0), feature_maps.is_channels_last(maps[0])
+    options = max(whole_number("sampling_ratio", sampling_ratio, -1), 0), feature_maps.is_channels_last(maps[0])
     pooled: Tensor = rroi_align_op(maps, table, feature_maps.bins(output_size), scales, area_limits, *options)
-    return pooled
+    return turn_channels(pooled, table[:, 5], orientations) if orientations != 1 else pooled
+
+
+def turn_channels(pooled: Tensor, angles: Tensor, orientations: int) -> Tensor:
+    """Shifts each run of `orientations` channels round by its RoI's angle."""
+    count, channels, height, width = pooled.shape
+    if channels % whole_number("orientations", orientations, 1):
+        raise ValueError(f"orientations: expected a divisor of the {channels} channels, got {orientations}")
+    steps = angles.to(geometry_dtype(rois=angles)) * (orientations / math.tau)
+    whole = steps.floor()
+    first = (-whole).remainder(orientations).nan_to_num(0).long()
+    order = (first[:, None] + torch.arange(orientations + 1, device=pooled.device)) % orientations
+    runs = pooled.reshape(count, channels // orientations, orientations, height * width)
+    turned = runs.gather(2, order[:, None, :, None].expand(-1, runs.shape[1], -1, runs.shape[3]))
+    share = (steps - whole).to(pooled.dtype)[:, None, None, None]
+    mixed = torch.lerp(turned[:, :, :-1], turned[:, :, 1:], share).reshape(pooled.shape)
+    return mixed.contiguous(memory_format=torch.channels_last) if feature_maps.is_channels_last(pooled) else mixed
 
 
 # A bin's taps are listed in memory, four a sample.

@@ -37,11 +37,13 @@ def rroi_pool(
 
     Args:
         input: Features of shape ``(N, C, H, W)``, in float16, bfloat16, float32 or float64.
-        rois: Shape ``(K, 6)`` with the batch index first, or a list of one ``(K_i, 5)`` for each image.
-        output_size: Bins across h and along w, or one number for both.
-        spatial_scale: Cells for each unit of the RoIs: 1/16 for a map of stride 16.
-        method: ``"cover"`` takes every cell whose centre lies in the bin or, if the map has none, the cell under the
-            bin's centre. ``"paper"`` is Algorithm 2 as printed, which never goes below 0 and skips small bins.
+        rois: Boxes with the index of their image in front, of shape ``(K, 6)``, or a list with boxes of shape
+            ``(K_i, 5)`` for each image.
+        output_size: The numbers of bins along a box's ``h`` and ``w``, or one number for both.
+        spatial_scale: What turns the RoIs' coordinates into cells of the map: 1/16 for a map of stride 16.
+        method: Which cells a bin reads. ``"cover"`` takes every cell whose centre lies in the bin or, if there is none,
+            the cell under the bin's centre. ``"paper"`` is the paper's Algorithm 2 as printed: its maximum starts from
+            0, so it is never negative, and a bin that is narrower than a cell stays 0.
 
     Returns:
         Shape ``(K, C, *output_size)``, in the dtype and memory format of ``input``. A bin with no cell on the map
