@@ -12,6 +12,8 @@ from types import ModuleType
 
 import torch
 
+from . import driver
+
 # Where a kernel runs: threads, CUDA device, CUDA stream, and the function that allocates bytes there.
 Queue = tuple[int, int, int, Callable[[int], torch.Tensor]]
 
@@ -50,6 +52,18 @@ cpu = load_cpu(usable_instruction_sets()[-1])
 def load_cuda() -> ModuleType | None:
     """The CUDA kernels, if they are built. ROCm builds of torch also say "cuda", and cannot run them."""
     return _load("_cuda") if _is_built("_cuda") and not torch.version.hip else None
+
+
+@functools.cache
+def cuda_obstacle(index: int) -> str | None:
+    """Why the CUDA kernels cannot run on this GPU, and what to do about it. None if they can."""
+    if torch.version.hip:
+        return "It has none for AMD's GPUs. Keep the boxes on the CPU to save the copies."
+    toolkit, architectures = None, []
+    if kernels := load_cuda():
+        version, listed = kernels.target.removeprefix("nvcc ").split(", for ")
+        toolkit, architectures = driver.parse_architecture(version)[0], listed.split()
+    return driver.obstacle(toolkit, architectures, torch.cuda.get_device_capability(index))
 
 
 # A forked child has none of its parent's OpenMP threads, and hangs if it waits for them, in torch's ops as in ours.

@@ -22,6 +22,9 @@ def describe_build() -> str:
         "CUDA kernels": cuda.target if cuda else "none; CUDA tensors go through the CPU",
         "GPUs": ", ".join(f"{gpu.name} ({gpu.major}.{gpu.minor})" for gpu in gpus) or "none",
     }
+    for index in range(len(gpus)):
+        if obstacle := backends.cuda_obstacle(index):
+            rows[f"GPU {index}"] = f"This rotated-ops has no kernels for it. {obstacle}"
     return "\n".join(f"{name:<14}{value}" for name, value in rows.items())
 
 
