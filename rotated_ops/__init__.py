@@ -25,6 +25,7 @@ from .functional.fuse_boxes import fuse_boxes
 from .functional.link_text import link_text
 from .functional.min_area_box import min_area_box
 from .functional.nms import nms, nms_padded, quad_nms
+from .functional.overlapping_pairs import OverlappingPairs, overlapping_pairs
 from .functional.points_in_boxes import points_in_boxes, points_in_quads
 from .functional.rroi_align import multiscale_rroi_align, rroi_align
 from .functional.rroi_pool import rroi_pool
@@ -58,6 +59,7 @@ def __dir__() -> list[str]:
 __all__ = [
     "AnchorMaps",
     "BoxCoder",
+    "OverlappingPairs",
     "area",
     "box3d_iou",
     "box_iou",
@@ -80,6 +82,7 @@ __all__ = [
     "nms",
     "nms_padded",
     "nn",
+    "overlapping_pairs",
     "points_in_boxes",
     "points_in_quads",
     "quad_iou",
