@@ -138,6 +138,12 @@ def test_convex_giou_pulls_a_collapsed_set_towards_its_target():
     assert convex_giou_loss(points, points[:4]).item() == 1
 
 
+def test_convex_giou_takes_concave_and_twisted_quadrilaterals():
+    square = torch.tensor([[0.0, 0], [4, 0], [4, 4], [0, 4]])
+    dart = torch.tensor([[0.0, 4], [1, 1], [4, 0], [0, 0]])
+    assert convex_giou_loss(square, torch.stack([dart, square[[0, 2, 1, 3]]])).tolist() == [0.75, 0]
+
+
 def test_errors_name_the_argument():
     with pytest.raises(ValueError, match=r"b: expected shape \(..., N, P, 2\) with P >= 1, got \(4, 2\)"):
         polygon_iou(torch.zeros(1, 4, 2), torch.zeros(4, 2))

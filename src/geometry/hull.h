@@ -9,7 +9,7 @@ using Vertex = Point<double>;
 
 // Writes point(0) to point(count - 1) to `sorted`, by x and then y. A counting sort on x brings them
 // near their places, and a Shell sort finishes. `starts` has room for count + 1 numbers.
-template <class F> RO_INLINE void sort_points(F point, int64_t count, Vertex* sorted, double* starts) {
+template <class P, class F> RO_INLINE void sort_points(F point, int64_t count, P* sorted, double* starts) {
   double left = kInfinity<double>, right = -kInfinity<double>;
   for (int64_t i = 0; i < count; ++i) left = lo(point(i).x, left), right = hi(point(i).x, right), starts[i + 1] = 0;
   const double per_x = double(count - 1) / hi(right - left, 0x1p-500);
@@ -23,7 +23,7 @@ template <class F> RO_INLINE void sort_points(F point, int64_t count, Vertex* so
   for (int64_t gap = int64_t(fullest); gap > 1;) {
     gap = gap < 12 ? 1 : gap * 4 / 11 | 1;
     for (int64_t i = gap; i < count; ++i) {
-      const Vertex p = sorted[i];
+      const P p = sorted[i];
       int64_t j = i;
       for (; j >= gap && before(p, sorted[j - gap]); j -= gap) sorted[j] = sorted[j - gap];
       sorted[j] = p;
@@ -33,7 +33,7 @@ template <class F> RO_INLINE void sort_points(F point, int64_t count, Vertex* so
 
 // Andrew's monotone chain over sorted points. `hull` has room for 2 * count vertices, and gets the
 // first again after the last. Returns the number of edges.
-RO_INLINE int64_t convex_hull(const Vertex* points, int64_t count, Vertex* hull) {
+template <class P> RO_INLINE int64_t convex_hull(const P* points, int64_t count, P* hull) {
   int64_t size = 1;
   hull[0] = points[0];
   for (int step = 1; step >= -1; step -= 2) {
@@ -47,7 +47,7 @@ RO_INLINE int64_t convex_hull(const Vertex* points, int64_t count, Vertex* hull)
     }
     hull[queued++] = points[to];
     for (int64_t i = fixed; i < queued; ++i) {
-      const Vertex p = hull[i];
+      const P p = hull[i];
       while (size > fixed && cross(hull[size - 1] - hull[size - 2], p - hull[size - 1]) <= 0) --size;
       hull[size++] = p;
     }

@@ -20,7 +20,8 @@ PolygonPairs prepare(Queue queue, const View& a, const View& b) {
 // Roughly, in nanoseconds, if a pair meets.
 int64_t cost_of_a_pair(const PolygonPairs& pairs) { return 10 * (pairs.a.size + pairs.b.size); }
 
-template <class T> RO_FLATTEN void fill_range(const PolygonPairs& pairs, Mode mode, T* out, int64_t begin, int64_t end) {
+template <class T>
+RO_FLATTEN void fill_range(const PolygonPairs& pairs, Mode mode, T* out, int64_t begin, int64_t end) {
   for (int64_t i = begin / pairs.columns; begin < end; ++i) {
     const int64_t row_end = lo((i + 1) * pairs.columns, end), shift = pairs.first_column(i) - i * pairs.columns;
     for (; begin < row_end; ++begin) {

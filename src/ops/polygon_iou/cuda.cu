@@ -20,7 +20,8 @@ template <class T> __global__ void write_polygon_overlaps(PolygonPairs pairs, Mo
   out[index] = T(polygon_overlap<double>(pairs, i, pairs.first_column(i) + index % pairs.columns, mode, NoPoll()));
 }
 
-__global__ void add_polygon_gradients(PolygonPairs pairs, Mode mode, bool own_is_first, const double* grad, double* out) {
+__global__ void add_polygon_gradients(PolygonPairs pairs, Mode mode, bool own_is_first, const double* grad,
+                                      double* out) {
   const int64_t i = thread_in_grid();
   if (i >= pairs.a.count) return;
   for (int64_t j = 0, first = pairs.first_column(i); j < pairs.columns; ++j) {

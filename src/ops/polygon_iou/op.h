@@ -27,7 +27,8 @@ struct PolygonPairs {
 
   PolygonPairs(const View& first, const View& second, Workspace& space)
       : a(first.dense<double>(), first.count(2), first.size(-2), space),
-        b(second.dense<double>(), second.count(2), second.size(-2), space), rows(first.size(1)),
+        b(second.dense<double>(), second.count(2), second.size(-2), space),
+        rows(first.size(1)),
         columns(second.size(1)) {}
 
   RO_INLINE int64_t count() const { return a.count + b.count; }
@@ -83,8 +84,12 @@ template <class V> struct Strips {
 struct Areas {
   double scale, shared, a, b, noise;
 
-  RO_INLINE double whole(Mode mode) const { return mode == Mode::iou ? a + b - shared : mode == Mode::iof ? a : lo(a, b); }
-  RO_INLINE double ratio(Mode mode) const { return shared == 0 ? 0 : shared > whole(mode) - noise ? 1 : shared / whole(mode); }
+  RO_INLINE double whole(Mode mode) const {
+    return mode == Mode::iou ? a + b - shared : mode == Mode::iof ? a : lo(a, b);
+  }
+  RO_INLINE double ratio(Mode mode) const {
+    return shared == 0 ? 0 : shared > whole(mode) - noise ? 1 : shared / whole(mode);
+  }
 };
 
 RO_INLINE bool meet(const Bounds<double>& p, const Bounds<double>& q) {
@@ -109,7 +114,8 @@ template <class V, class Poll> RO_INLINE Areas measure(const PolygonPairs& pairs
   // What is within rounding of nothing, or of all, is exactly that.
   const auto area_of = [&](const Outline& o) { return magnitude(o.area) * (scale / o.scale) * (scale / o.scale); };
   const double height = (hi(a.bounds.bottom, b.bounds.bottom) - lo(a.bounds.top, b.bounds.top)) * scale;
-  const double noise = 8 * kEpsilon<double> * total(strips.width) * height, measured = magnitude(total(strips.area)) / 2;
+  const double noise = 8 * kEpsilon<double> * total(strips.width) * height,
+               measured = magnitude(total(strips.area)) / 2;
   return {scale, measured > noise ? lo(measured, lo(area_of(a), area_of(b))) : 0, area_of(a), area_of(b), noise};
 }
 
@@ -147,8 +153,9 @@ RO_INLINE double polygon_overlap(const PolygonPairs& pairs, int64_t i, int64_t j
 
 // Adds `upstream` times the overlap's gradient by polygon i of a. Moving an edge outwards adds to the polygon's area
 // all along it, and to the intersection where it lies inside the other polygon.
-template <class V, class Poll> RO_INLINE void add_polygon_gradient(const PolygonPairs& pairs, int64_t i, int64_t j, Mode mode,
-                                                       bool own_is_first, double upstream, double* out, Poll poll) {
+template <class V, class Poll> RO_INLINE void add_polygon_gradient(const PolygonPairs& pairs, int64_t i, int64_t j,
+                                                                   Mode mode, bool own_is_first, double upstream,
+                                                                   double* out, Poll poll) {
   using namespace polygon_detail;
   const Outline &own = pairs.a.outlines[i], &other = pairs.b.outlines[j];
   const int64_t size = pairs.a.size;

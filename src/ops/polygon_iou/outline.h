@@ -37,7 +37,10 @@ struct Outlines {
   EdgeRun* runs;
 
   Outlines(const double* xy, int64_t count, int64_t size, Workspace& space)
-      : xy(xy), count(count), size(size), outlines(space.take<Outline>(count)),
+      : xy(xy),
+        count(count),
+        size(size),
+        outlines(space.take<Outline>(count)),
         runs(space.take<EdgeRun>(count * ceil_div(size, EdgeRun::kSize))) {}
 
   RO_INLINE const double* vertices_of(int64_t i) const { return xy + 2 * size * i; }
