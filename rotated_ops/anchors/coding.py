@@ -3,13 +3,15 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from .._core.angles import cos_sin, nearest_spelling
-from .._core.arrays import Array, ArrayLike, like_inputs, to_box_pairs
-from .._core.checks import positive_number, real_number
+from .._core.arrays import Array, ArrayLike, like_inputs, to_tensors
+from .._core.checks import broadcast_batch, geometry_dtype, positive_number, real_number
+from .._core.items import BOX, Item
 
 # A side may grow 62-fold, from 16 to 1,000 pixels. An untrained head would otherwise overflow exp.
 MAX_LOG_SCALE = math.log(1000 / 16)
@@ -38,8 +40,7 @@ class BoxCoder:
 
     def __post_init__(self) -> None:
         real_number("max_log_scale", self.max_log_scale)
-        if len([positive_number("weights", weight) for weight in self.weights]) != 5:
-            raise ValueError(f"weights: expected five numbers, got {self.weights}")
+        check_weights(self.weights, *BOX.fields)
 
     def encode(self, boxes: ArrayLike[Array], anchors: ArrayLike[Array]) -> Array:
         """The deltas to the spelling of each box whose angle is nearest its anchor's, so dangle is within ±π/4."""
@@ -49,8 +50,7 @@ class BoxCoder:
             cos, sin = cos_sin(anchor_angle)
             dx, dy = dx * cos + dy * sin, dy * cos - dx * sin
         w, h, turn = nearest_spelling(w, h, angle, anchor_angle)
-        # Empty boxes and anchors, such as padding, get finite deltas.
-        w, h, aw, ah = (torch.where(side < _SLIVER, _SLIVER, side) for side in (w, h, aw, ah))
+        w, h, aw, ah = map(at_least_a_sliver, (w, h, aw, ah))
         deltas = dx / aw, dy / ah, (w / aw).log(), (h / ah).log(), turn
         return like_inputs(torch.stack([d * k for d, k in zip(deltas, self.weights, strict=True)], dim=-1), any_tensor)
 
@@ -66,11 +66,24 @@ class BoxCoder:
         return like_inputs(torch.stack([ax + dx, ay + dy, w, h, anchor_angle + turn], dim=-1), any_tensor)
 
 
-_SLIVER = 1e-30
+def at_least_a_sliver(side: Tensor) -> Tensor:
+    """Empty boxes and anchors, such as padding, get finite deltas."""
+    return torch.where(side < 1e-30, 1e-30, side)
 
 
-def _fields(
-    name: str, values: ArrayLike[Array], anchors: ArrayLike[Array]
-) -> tuple[Sequence[Tensor], Sequence[Tensor], bool]:
-    first, second, any_tensor = to_box_pairs(**{name: values, "anchors": anchors})
-    return first.unbind(-1), second.unbind(-1), any_tensor
+def check_weights(weights: Sequence[float], count: int) -> None:
+    if len([positive_number("weights", weight) for weight in weights]) != count:
+        raise ValueError(f"weights: expected {count} numbers, got {weights}")
+
+
+def split_fields(**two: tuple[Any, Item]) -> tuple[tuple[Tensor, ...], tuple[Tensor, ...], bool]:
+    """The columns of two arrays whose leading sizes broadcast, and whether either was a tensor."""
+    (first, second), any_tensor = to_tensors(**two)
+    (name, (_, item)), (other_name, (_, other_item)) = two.items()
+    broadcast_batch(name, item.leading(name, first), other_name, other_item.leading(other_name, second))
+    dtype = geometry_dtype(**{name: first, other_name: second})
+    return first.to(dtype).unbind(-1), second.to(dtype).unbind(-1), any_tensor
+
+
+def _fields(name: str, values: Any, anchors: Any) -> tuple[tuple[Tensor, ...], tuple[Tensor, ...], bool]:
+    return split_fields(**{name: (values, BOX), "anchors": (anchors, BOX)})

@@ -49,7 +49,8 @@ class DistanceCoder:
         (left, top, right, bottom, angle), (x, y), any_tensor = _fields("distances", distances, points)
         (cos, sin), along, across = cos_sin(angle), (right - left) / 2, (bottom - top) / 2
         centre = x + (along * cos - across * sin), y + (along * sin + across * cos)
-        return like_inputs(torch.stack(torch.broadcast_tensors(*centre, left + right, top + bottom, angle), -1), any_tensor)
+        box = torch.broadcast_tensors(*centre, left + right, top + bottom, angle)
+        return like_inputs(torch.stack(box, dim=-1), any_tensor)
 
 
 def _fields(name: str, rows: Any, points: Any) -> tuple[tuple[Tensor, ...], tuple[Tensor, ...], bool]:

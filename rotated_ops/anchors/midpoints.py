@@ -1,6 +1,5 @@
 """Rotated boxes as offsets from upright anchors."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -31,7 +30,7 @@ class MidpointCoder:
         weights: Multiply the six deltas. They are the reciprocals of mmrotate's ``target_stds``.
         max_log_scale: ``decode`` clamps dw and dh to within this of 0.
 
-    >>> diamond, anchor = torch.tensor([10, 10, 8**0.5, 8**0.5, math.pi / 4]), torch.tensor([9.0, 10, 4, 2, 0])
+    >>> diamond, anchor = torch.tensor([10, 10, 8**0.5, 8**0.5, torch.pi / 4]), torch.tensor([9.0, 10, 4, 2, 0])
     >>> MidpointCoder().encode(diamond, anchor).round(decimals=2).abs()
     tensor([0.2500, 0.0000, 0.0000, 0.6900, 0.0000, 0.0000])
     """

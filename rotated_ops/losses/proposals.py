@@ -17,9 +17,9 @@ def multitask_loss(logits: Tensor, deltas: Tensor, labels: Tensor, targets: Tens
     """The RRPN paper's equations 4 to 7: cross-entropy, plus smooth L1 on the positives' deltas.
 
     Args:
-        logits: Shape ``(..., C)``, background first.
-        deltas: Shape ``(..., 5)``.
-        labels: Shape ``(...)``: a class, 0 for background, or -1 to ignore.
+        logits: Each anchor's class scores, of shape ``(..., C)``, with background first.
+        deltas: Each anchor's predicted deltas, of shape ``(..., 5)``.
+        labels: Each anchor's true class, of shape ``(...)``. It is 0 for background, and -1 for an anchor to ignore.
         targets: From :meth:`BoxCoder.encode`, shaped like ``deltas``. Only those of positives are read.
         balance: The paper's λ, the weight of the regression.
 
@@ -51,7 +51,15 @@ def _widen(pred: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
 def location_loss(
     pred: Tensor, target: Tensor, reduction: Reduction = "none", *, alpha: float = 0.25, gamma: float = 2
 ) -> Tensor:
-    """AS-RPN's focal loss of location logits, for targets of 1 or 0. A target of -1 costs nothing."""
+    """AS-RPN's focal loss, for whether each cell of a map should hold an anchor.
+
+    Args:
+        pred: Logits of any shape.
+        target: Of the same shape: 1 for a cell that should, 0 for one that should not, and -1 for one to ignore.
+        reduction: ``"none"``, ``"mean"`` or ``"sum"``.
+        alpha: The weight of the cells with a target of 1. The others weigh ``1 - alpha``.
+        gamma: How strongly the cells that are right already are played down.
+    """
     pred, target = _widen(pred, target)
     towards = pred.where(target > 0, -pred).where(target >= 0, 0)
     weight = (target > 0).to(pred.dtype) * alpha + (target == 0).to(pred.dtype) * (1 - alpha)
@@ -59,14 +67,25 @@ def location_loss(
 
 
 def angle_loss(pred: Tensor, target: Tensor, reduction: Reduction = "none") -> Tensor:
-    """AS-RPN's ``1 - cos Δ`` for angles in half turns, as in :class:`AnchorMaps`. Δ is the shorter way between them."""
+    """AS-RPN's ``1 - cos Δ``, where Δ is the shorter way between two directions of a box's long side.
+
+    It takes angles in half turns, not radians, as :class:`AnchorMaps` holds them: divide radians by π. ``pred`` and
+    ``target`` have the same shape, and ``reduction`` is ``"none"``, ``"mean"`` or ``"sum"``.
+
+    >>> angle_loss(torch.tensor([0.25, 1.0]), torch.zeros(2))
+    tensor([0.2929, 0.0000])
+    """
     pred, target = _widen(pred, target)
     turn = pred - target
     return reduce(1 - ((turn - (turn + 0.5).floor()) * math.pi).cos(), reduction)
 
 
 def shape_loss(pred: Tensor, target: Tensor, reduction: Reduction = "none") -> Tensor:
-    """AS-RPN's bounded ``1 - min(side / target, target / side)`` for the logarithm of each side."""
+    """AS-RPN's ``1 - min(side / target, target / side)``, which lies in [0, 1].
+
+    ``pred`` and ``target`` have the same shape, and hold the logarithms of the sides. ``reduction`` is ``"none"``,
+    ``"mean"`` or ``"sum"``.
+    """
     pred, target = _widen(pred, target)
     return reduce(-torch.expm1(-(pred - target).abs()), reduction)
 
@@ -88,9 +107,9 @@ def selection_loss(
     """AS-RPN's three losses, each summed over a pyramid and divided by its number of positive cells.
 
     Args:
-        predictions: For each level, the location logits, angles and shapes.
+        predictions: For each level, the location logits, the angles in half turns, and the shapes.
         targets: From :func:`selection_targets`. Angle and shape count on positive cells only.
-        weights: Of location, angle and shape.
+        weights: Multiply the losses of location, angle and shape in the total.
     """
     if not predictions or len(predictions) != len(targets):
         raise ValueError(f"predictions: expected one for each of {len(targets)} levels, got {len(predictions)}")
