@@ -37,7 +37,9 @@ def write_tiles(source: Path, target: Path) -> list[str]:
         splits = {"train": ops.tile_windows((photo.height, photo.width - TILE), TILE, TILE // 2), "val": held_out}
         for split, windows in splits.items():
             (target / split).mkdir(parents=True, exist_ok=True)
-            for window, tile in zip(windows.tolist(), ops.split_tiles(labels.boxes, windows, min_visible=0.5), strict=True):
+            for window, tile in zip(
+                windows.tolist(), ops.split_tiles(labels.boxes, windows, min_visible=0.5), strict=True
+            ):
                 stem = target / split / f"{path.stem}__1__{window[0]}___{window[1]}"
                 photo.crop(window).save(f"{stem}.png", compress_level=1)
                 rows = zip(ops.to_corners(tile.shapes).reshape(-1, 8).tolist(), tile.indices.tolist(), strict=True)

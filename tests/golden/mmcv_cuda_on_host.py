@@ -1,4 +1,4 @@
-"""Runs the kernels that mmcv has for CUDA alone on the CPU, one thread after another, from the sources that it ships."""
+"""Runs the kernels that mmcv has only for CUDA on the CPU, thread by thread, from the sources that it ships."""
 
 import ctypes
 import subprocess

@@ -1,10 +1,10 @@
 """Records a peer's outputs for its cases. Run it in the `tests` folder, with a Python that has the peer:
 
-    micromamba create -p ENV -c conda-forge "mmcv=2.2.0=*cpu*" opencv     # and a C++ compiler
-    ENV/bin/python -m golden.record mmcv
-    micromamba create -p ENV -c conda-forge "detectron2=0.6=*cpu*"
-    ENV/bin/python -m golden.record detectron2
-    python -m golden.record mmrotate                                      # installed as docs/mmrotate.md says
+micromamba create -p ENV -c conda-forge "mmcv=2.2.0=*cpu*" opencv     # and a C++ compiler
+ENV/bin/python -m golden.record mmcv
+micromamba create -p ENV -c conda-forge "detectron2=0.6=*cpu*"
+ENV/bin/python -m golden.record detectron2
+python -m golden.record mmrotate                                      # installed as docs/mmrotate.md says
 """
 
 import argparse

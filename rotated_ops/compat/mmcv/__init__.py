@@ -3,7 +3,7 @@
 from ._installation import install, patch
 from .filters import active_rotated_filter
 from .overlap import box_iou_quadri, box_iou_rotated, diff_iou_rotated_2d, diff_iou_rotated_3d
-from .point_sets import chamfer_distance, min_area_polygons, points_in_polygons
+from .point_sets import chamfer_distance, convex_giou, convex_iou, min_area_polygons, points_in_polygons
 from .pooling import RoIAlignRotated, roi_align_rotated
 from .suppression import batched_nms, nms_quadri, nms_rotated
 
@@ -15,6 +15,8 @@ __all__ = [
     "box_iou_quadri",
     "box_iou_rotated",
     "chamfer_distance",
+    "convex_giou",
+    "convex_iou",
     "diff_iou_rotated_2d",
     "diff_iou_rotated_3d",
     "install",

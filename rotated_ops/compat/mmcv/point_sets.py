@@ -6,7 +6,25 @@ import torch
 from torch import Tensor
 
 from ... import min_area_box, points_in_quads, to_corners
+from ...functional.convex_hull import convex_hull
+from ...functional.polygon_iou import polygon_iou
+from ...losses import convex_giou_loss
 from ._arguments import as_points
+
+
+def convex_iou(pointsets: Tensor, polygons: Tensor) -> Tensor:
+    """The ``(N, M)`` IoUs of the hulls of ``(N, 18)`` sets of nine points with ``(M, 8)`` quadrilaterals."""
+    return polygon_iou(convex_hull(as_points("pointsets", pointsets, 9)), as_points("polygons", polygons))
+
+
+def convex_giou(pointsets: Tensor, polygons: Tensor) -> tuple[Tensor, Tensor]:
+    """The GIoU of each of ``(N, 18)`` sets with its quadrilateral from ``(N, 8)``, and its gradient by the set."""
+    # mmrotate calls this inside an autograd function, where gradients are off.
+    with torch.inference_mode(False), torch.enable_grad():
+        points = as_points("pointsets", pointsets, 9).clone().requires_grad_()
+        giou = 1 - convex_giou_loss(points, as_points("polygons", polygons))
+        (gradient,) = torch.autograd.grad(giou.sum(), points)
+    return giou.detach(), gradient.flatten(1)
 
 
 def min_area_polygons(pointsets: Tensor) -> Tensor:
