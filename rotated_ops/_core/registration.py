@@ -86,6 +86,13 @@ def _is_watched() -> bool:
     )
 
 
+def is_plain_call(*args: Any) -> bool:
+    """Whether these are ordinary CPU tensors, in a call that nothing traces, transforms or differentiates."""
+    return not (
+        torch.compiler.is_compiling() or forward_ad._current_level >= 0 or _needs_dispatcher(args) or _is_watched()
+    )
+
+
 def _refuse_tangent(tensor: Tensor) -> None:
     """torch would take the tangent of a registered op to be zero, and say nothing."""
     if forward_ad.unpack_dual(tensor).tangent is not None:
