@@ -15,7 +15,7 @@ def assert_as_recorded(peer, cases, name, ops):
     torch.testing.assert_close(as_list(cases[name](ops)), recorded(peer, name))
 
 
-@pytest.mark.parametrize("name", [name for name in mmcv_cases.ROTATED if not name.startswith(("riroi", "rotated_f"))])
+@pytest.mark.parametrize("name", mmcv_cases.ROTATED)
 def test_equals_mmcv(name):
     if name.startswith("batched_nms-nms-"):
         pytest.importorskip("torchvision")

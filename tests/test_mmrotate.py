@@ -37,7 +37,7 @@ def shrink(part):
     if isinstance(part, dict):
         limits = {"nms_pre": 100, "max_per_img": 30, "num": 16, "score_thr": 0}
         part.update({key: limit for key, limit in limits.items() if key in part})
-        if (part.get("init_cfg") or {"type": None}) and "Pretrained" in str(part.get("init_cfg")):
+        if "Pretrained" in str(part.get("init_cfg")):
             del part["init_cfg"]
         if "crop_size" in part:
             part["crop_size"] = SIZE, SIZE
@@ -55,12 +55,16 @@ def sample(quads):
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_family_trains_predicts_and_is_scored(family, monkeypatch):
+    if family == "convnext":
+        pytest.importorskip("mmcls", reason="this backbone is in mmcls, which needs mmcv-lite 2.0")
+    if family == "sasm_reppoints":  # its loss calls cuda() whatever the device
+        monkeypatch.setattr(torch.Tensor, "cuda", lambda tensor: tensor)
     register_all_modules()
     config = Config.fromfile(min((CONFIGS / family).glob("*dota.py"), key=lambda path: (len(path.name), path.name)))
     shrink(config.model)
     model = revert_sync_batchnorm(MODELS.build(config.model))
     model.init_weights()
-    quads = config.val_evaluator.get("predict_box_type") == "qbox" or "qbox" in Path(config.filename).name
+    quads = "qbox" in Path(config.filename).name
 
     losses = model(**model.data_preprocessor(sample(quads), training=True), mode="loss")
     loss, _ = model.parse_losses(losses)

@@ -14,5 +14,5 @@ def split_rois(rois: Tensor) -> tuple[Tensor, ...]:
 
 
 def align(input: Tensor, rois: Tensor, output_size: OutputSize, spatial_scale: float, sampling_ratio: int) -> Tensor:
-    # Both read a negative ratio as 0, and their callers flatten the result with view().
+    # Both read any negative ratio as 0, and their callers flatten the result with view().
     return rroi_align(input, rois, output_size, spatial_scale, max(sampling_ratio, 0)).contiguous()

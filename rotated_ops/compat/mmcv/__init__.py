@@ -4,11 +4,12 @@ from ._installation import install, patch
 from .filters import active_rotated_filter
 from .overlap import box_iou_quadri, box_iou_rotated, diff_iou_rotated_2d, diff_iou_rotated_3d
 from .point_sets import chamfer_distance, convex_giou, convex_iou, min_area_polygons, points_in_polygons
-from .pooling import RoIAlignRotated, roi_align_rotated
+from .pooling import RiRoIAlignRotated, RoIAlignRotated, riroi_align_rotated, roi_align_rotated, rotated_feature_align
 from .suppression import batched_nms, nms_quadri, nms_rotated
 
 # patch() and install() swap in every other name of this list.
 __all__ = [
+    "RiRoIAlignRotated",
     "RoIAlignRotated",
     "active_rotated_filter",
     "batched_nms",
@@ -25,5 +26,7 @@ __all__ = [
     "nms_rotated",
     "patch",
     "points_in_polygons",
+    "riroi_align_rotated",
     "roi_align_rotated",
+    "rotated_feature_align",
 ]

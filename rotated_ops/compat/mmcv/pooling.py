@@ -1,10 +1,15 @@
 """mmcv's pooling of rotated regions."""
 
+import math
+from typing import Literal
+
 import torch
 from torch import Tensor, nn
 
-from ..._core.checks import positive_number
+from ..._core.checks import check_shape, geometry_dtype, positive_number
 from ...functional._feature_maps import OutputSize
+from ...functional.align_features import align_features
+from ...functional.rroi_align import turn_channels
 from .._pooling import align, split_rois
 from ._arguments import as_boxes
 
@@ -67,3 +72,60 @@ class RoIAlignRotated(nn.Module):
     def extra_repr(self) -> str:
         names = "output_size", "spatial_scale", "sampling_ratio", "aligned", "clockwise"
         return ", ".join(f"{name}={getattr(self, name)}" for name in names)
+
+
+def riroi_align_rotated(
+    features: Tensor,
+    rois: Tensor,
+    out_size: OutputSize,
+    spatial_scale: float,
+    num_samples: int = 0,
+    num_orientations: int = 8,
+    clockwise: bool = False,
+) -> Tensor:
+    """ReDet's pooling: :func:`roi_align_rotated` with ``aligned=False``, whose channels turn with each RoI.
+
+    See ``orientations`` in :func:`rotated_ops.rroi_align`.
+    """
+    pooled = roi_align_rotated(features, rois, out_size, spatial_scale, num_samples, False, clockwise)
+    # mmcv turns the channels by the angle as it is given, whichever way that counts.
+    return turn_channels(pooled, rois[:, 5].detach(), num_orientations)
+
+
+class RiRoIAlignRotated(nn.Module):
+    """:func:`riroi_align_rotated` as a module. Call it with ``(features, rois)``."""
+
+    def __init__(
+        self,
+        out_size: OutputSize,
+        spatial_scale: float,
+        num_samples: int = 0,
+        num_orientations: int = 8,
+        clockwise: bool = False,
+    ) -> None:
+        super().__init__()
+        self.out_size = out_size
+        self.spatial_scale = positive_number("spatial_scale", spatial_scale)
+        self.num_samples = num_samples
+        self.num_orientations = num_orientations
+        self.clockwise = clockwise
+
+    def forward(self, features: Tensor, rois: Tensor) -> Tensor:
+        options = self.spatial_scale, self.num_samples, self.num_orientations, self.clockwise
+        return riroi_align_rotated(features, rois, self.out_size, *options)
+
+
+def rotated_feature_align(
+    features: Tensor, best_rbboxes: Tensor, spatial_scale: float = 1 / 8, points: Literal[1, 5] = 1
+) -> Tensor:
+    """:func:`rotated_ops.align_features`, for one box for each cell in any shape that ends in 5.
+
+    Like mmcv, it reads a box's first field as y and its second as x. Weights that were trained there depend on that.
+    """
+    check_shape("features", features, features.ndim == 4, "(N, C, H, W)")
+    shape = len(features), *features.shape[2:], 5
+    check_shape("best_rbboxes", best_rbboxes, best_rbboxes.numel() == math.prod(shape), f"that flattens {shape}")
+    boxes = best_rbboxes.detach().to(geometry_dtype(best_rbboxes=best_rbboxes)).reshape(shape)
+    half_a_cell = 0.5 / positive_number("spatial_scale", spatial_scale)
+    boxes = torch.cat([boxes[..., :2].flip(-1) + half_a_cell, boxes[..., 2:]], dim=-1)
+    return align_features(features, boxes, spatial_scale, points)
