@@ -13,12 +13,16 @@ from .anchors import (
     select_anchors,
     selection_targets,
 )
+from .anchors.distances import DistanceCoder
+from .anchors.midpoints import MidpointCoder
 from .boxes.conventions import canonicalize, convert
 from .boxes.measures import area, from_xyxy, inside_image, to_xyxy
 from .boxes.quad_to_box import quad_to_box
 from .boxes.transforms import clip, enlarge, flip, resize, rotate
+from .functional.align_features import align_features
 from .functional.box3d_iou import box3d_iou
 from .functional.box_iou import box_iou, quad_iou
+from .functional.convex_hull import convex_hull
 from .functional.crop import crop
 from .functional.draw_boxes import draw_boxes
 from .functional.fuse_boxes import fuse_boxes
@@ -27,6 +31,7 @@ from .functional.min_area_box import min_area_box
 from .functional.nms import nms, nms_padded, quad_nms
 from .functional.overlapping_pairs import OverlappingPairs, overlapping_pairs
 from .functional.points_in_boxes import points_in_boxes, points_in_quads
+from .functional.polygon_iou import polygon_iou
 from .functional.rroi_align import multiscale_rroi_align, rroi_align
 from .functional.rroi_pool import rroi_pool
 from .functional.skew_nms import skew_nms
@@ -59,13 +64,17 @@ def __dir__() -> list[str]:
 __all__ = [
     "AnchorMaps",
     "BoxCoder",
+    "DistanceCoder",
+    "MidpointCoder",
     "OverlappingPairs",
+    "align_features",
     "area",
     "box3d_iou",
     "box_iou",
     "canonicalize",
     "clip",
     "convert",
+    "convex_hull",
     "crop",
     "draw_boxes",
     "enlarge",
@@ -85,6 +94,7 @@ __all__ = [
     "overlapping_pairs",
     "points_in_boxes",
     "points_in_quads",
+    "polygon_iou",
     "quad_iou",
     "quad_nms",
     "quad_to_box",
