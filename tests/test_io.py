@@ -99,6 +99,15 @@ def test_icdar_texts_that_look_like_something_else_read_back(tmp_path, format):
     assert read_labels(tmp_path, format)["a"].texts.tolist() == texts
 
 
+@pytest.mark.parametrize("row", ["{},,", '"{}"', "{};", "{}\t"])
+@pytest.mark.parametrize(("format", "shape"), [("icdar2015", "10,20,50,20,50,30,10,30"), ("icdar2013", "10,20,49,29")])
+def test_icdar_files_as_a_spreadsheet_saves_them(tmp_path, format, shape, row):
+    separator = '","' if row[0] == '"' else row[-1]
+    lines = [row.format(f"{shape},{text}".replace(",", separator)) for text in ("BAY 2", "###")]
+    (tmp_path / "gt_a.txt").write_text("\n".join(lines))
+    assert_same(read_labels(tmp_path, format)["a"], Labels([QUAD] * 2, texts=["BAY 2", "###"], ignore=[0, 1]))
+
+
 def test_msra_turns_clockwise_about_the_centre(tmp_path):
     (tmp_path / "a.gt").write_text("0 0 10 20 6 40 0.5 TWO WORDS")
     own = read_labels(tmp_path, "msra-td500")["a"]
@@ -109,7 +118,8 @@ BAD_LINES = [
     ("icdar2015", "gt_a.txt", "1,2,3,4,5,6,7", "got 7 fields"),
     ("icdar2015", "gt_a.txt", "1,2,3,4,5,6,7,word", "expected a number, got 'word'"),
     ("icdar2015", "gt_a.txt", "1,2,3,nan,5,6,7,8,a", "expected a number, got 'nan'"),
-    ("icdar2015", "gt_a.txt", "1;2;3;4;5;6;7;8;a", "got 1 field"),
+    ("icdar2015", "gt_a.txt", "1;2;3;4;5;6;7;8,5;a", "got 2 fields"),
+    ("icdar2015", "gt_a.txt", '"1,010",2,3,4,5,6,7,8,a', "expected a number"),
     ("icdar2015", "gt_a.txt", "1,2,3,4,5,6,7,8,9,10,up", "cannot tell more points from a text"),
     ("icdar2015", "gt_a.txt", "1,2,3,4,5,6,7,8,90,91,92,93", "cannot tell more points from a text"),
     ("dota", "Task1_ship.txt", "a 0.5 1 2 3 4 5 6 7 8 9", "got 11 fields"),

@@ -39,7 +39,10 @@ def in_other_frame(own: Labels, name: str, catalog: Catalog, to_stored: bool, no
     if not len(own) or catalog.is_given_as_size(name):
         return own
     if (header := catalog.header(name)) is None:
-        notes.add("photos were not found, so any that EXIF turns now has wrong labels; give `images=`", noun="image")
+        notes.add(
+            "the labels of a photo with an EXIF turn must be moved, but some photos were not found; give `images=`",
+            noun="image",
+        )
     if header is None or header.orientation == 1:
         return own
     swap = slice(None, None, -1 if header.orientation > 4 else 1)

@@ -24,6 +24,7 @@ _MORE_POINTS = re.compile(f"(?:{_COORDINATE}{_COORDINATE})+")
 _THOUSANDS = re.compile(r"\d{1,3}(,\d{3})+(\.\d+)?")
 _SCORE = re.compile(r"[01]\.\d+\s*(,|$)")
 _QUOTED_NUMBERS = re.compile(r'(?:"[-\d. ]+",?)+')
+_OTHER_SEPARATOR, _OTHER_START = re.compile("[;\t]"), re.compile(r"\s*[^\s;]+[;\t][^\s;]+[;\t]")
 _DOUBLED_QUOTES = re.compile(r'(?:[^"\\]|"")*')
 
 
@@ -47,7 +48,7 @@ def _split(line: str, separator: str | None, count: int, layout: str) -> tuple[l
     """The first `count` numbers, and the rest of the line."""
     fields = line.split(separator, count)
     check_fields(fields, count, count + 1, layout)
-    coordinates = [field.strip('"') for field in fields[:count]] if line[0] == '"' else fields[:count]
+    coordinates = list(map(_unquote, fields[:count])) if line[0] == '"' else fields[:count]
     return numbers(coordinates), "".join(fields[count:]).strip()
 
 
@@ -91,17 +92,26 @@ def _parse_2013(line: str, results: bool) -> Entry:
     return _entry(upright(left, top, right, bottom), tail, results, separator)
 
 
+def _as_published(lines: list[str]) -> list[str]:
+    """Undoes what a spreadsheet does: other separators, and empty cells that pad each row to the same length."""
+    if not any("," in line for line in lines):
+        lines = [_OTHER_SEPARATOR.sub(",", line) if _OTHER_START.match(line) else line for line in lines]
+    rows = [row for line in lines if (row := line.strip())]
+    padded = len({row.count(",") for row in rows}) == 1 or all(row.endswith(",") for row in rows)
+    return [line.rstrip().rstrip(",") for line in lines] if padded and len(rows) > 1 else lines
+
+
 def _read(parse: Callable[[str, bool], Entry], file: File, reading: Reading) -> list[Page]:
     # Results are often named as labels are.
     name = name_without(file, *("res_", "gt_") if reading.results else ("gt_",))
-    return [Page(name, parse_entries(file, parse, bool(reading.results)))]
+    return [Page(name, parse_entries(file, parse, bool(reading.results), _as_published))]
 
 
 def _line(shape: list[float], entry: Entry, writing: Writing, always_quoted: bool) -> str:
     if writing.results and entry.score is None:
         return spell(shape, ",")
     text = DONT_CARE if entry.ignore and not writing.results else one_line(entry.text, padded=True)
-    if always_quoted or text != text.strip() or _is_quoted(text) or _MORE_POINTS.match(text):
+    if always_quoted or text != text.strip().rstrip(",") or _is_quoted(text) or _MORE_POINTS.match(text):
         text = _quoted(text)
     if entry.score is None:
         return f"{spell(shape, ',')},{text}"

@@ -10,12 +10,13 @@ from ..files import File
 from .base import Entry, Page, Writing, file_name, quote, without_image_suffix
 
 Parsed = TypeVar("Parsed")
+Tidy = Callable[[list[str]], list[str]]
 
 
-def parse_lines(file: File, parse: Callable[[str], Parsed | None]) -> list[Parsed]:
+def parse_lines(file: File, parse: Callable[[str], Parsed | None], tidy: Tidy = list) -> list[Parsed]:
     """`parse` returns None for a header, and raises ValueError with the cause for a bad line."""
     parsed = []
-    for place, line in enumerate(file.lines(), 1):
+    for place, line in enumerate(tidy(file.lines()), 1):
         # A spreadsheet saves an empty row as its separators.
         if (line := line.strip()).strip(",;"):
             try:
@@ -26,7 +27,7 @@ def parse_lines(file: File, parse: Callable[[str], Parsed | None]) -> list[Parse
     return parsed
 
 
-def parse_entries(file: File, parse: Callable[[str, bool], Entry], results: bool) -> list[Entry]:
+def parse_entries(file: File, parse: Callable[[str, bool], Entry], results: bool, tidy: Tidy = list) -> list[Entry]:
     """For formats in which a score is optional."""
     scored = set()
 
@@ -37,7 +38,7 @@ def parse_entries(file: File, parse: Callable[[str, bool], Entry], results: bool
             raise ValueError("some lines have a score and some have none")
         return entry
 
-    return parse_lines(file, parse_alike)
+    return parse_lines(file, parse_alike, tidy)
 
 
 def name_without(file: File, *prefixes: str) -> str:
