@@ -77,6 +77,14 @@ def test_convert_may_write_beside_a_source_that_stays_readable(run):
     ] * 3
 
 
+def test_class_names_reorder_a_yolo_set_and_do_not_rename_its_classes(run):
+    run("convert labelTxt labels --from dota --to yolo-obb --class-names car $\\ship$")
+    run("convert labels new --from yolo-obb --to yolo-obb --class-names $\\ship$ car")
+    before, after = (io.read_labels(path, "yolo-obb", images="images") for path in ("labels", "new"))
+    assert after["a"].classes.tolist() == before["a"].classes.tolist()
+    assert after.class_names == before.class_names[::-1]
+
+
 def test_results_become_labels_only_on_request(run, tmp_path):
     (tmp_path / "res_b.txt").write_text(LINE.replace(" ", ","))
     with pytest.raises(SystemExit, match="give --as-labels"):

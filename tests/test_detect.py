@@ -87,6 +87,7 @@ REFUSED = {
     "images more -o new": "share one result file",
     "images -o labels --format yolo-obb --overwrite": "is also an input",
     "images -o model.safetensors --overwrite": "is also an input",
+    "images -o labels/new --format yolo-obb": "'text' is not in",
     "images -o new.json": "needs a folder",
     "images -o new --decimals -1": "--decimals: expected at least 0",
 }
@@ -94,7 +95,7 @@ REFUSED = {
 
 @pytest.mark.parametrize("arguments", REFUSED)
 def test_what_cannot_be_written_is_refused_before_the_work(arguments, monkeypatch):
-    make({"found/res_a.txt": "", "labels/a.txt": f"0 {PIXELS}", "more/A.png": ""})
+    make({"found/res_a.txt": "", "labels/a.txt": f"0 {PIXELS}", "more/A.png": "", "classes.txt": "tug"})
     monkeypatch.setattr(models, "detect", None)
     before = snapshot()
     with pytest.raises(SystemExit, match=REFUSED[arguments]):

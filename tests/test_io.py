@@ -76,6 +76,14 @@ def test_reads_a_file_however_it_was_saved(tmp_path, format, name, text, fields,
         assert_same(own, Labels([QUAD], **{field: [value] for field, value in fields.items()}))
 
 
+@each_sample
+def test_a_long_file_reads_as_its_lines_do(tmp_path, format, name, text, fields):
+    (tmp_path / name).write_text(text + f"\n\n{text.splitlines()[-1]}" * 39)
+    own = read_labels(tmp_path, format, images=SIZES)["a"]
+    fields = fields | {"texts": fields.get("texts", "").rstrip(",")}  # a comma that ends every line is padding
+    assert_same(own, Labels([QUAD] * 40, **{field: [value] * 40 for field, value in fields.items()}))
+
+
 @pytest.mark.parametrize(
     ("name", "tail", "fields"),
     [
@@ -135,13 +143,19 @@ BAD_LINES = [
     ("dota", "Task1_ship.txt", "a 0.5 1 2 3 4", "got 6 fields"),
     ("yolo-obb", "a.txt", "0 0.5 0.5 0.1 0.1", "got 5 fields"),
     ("yolo-obb", "a.txt", "0 10 20 50 20 50 30 10 30", "got pixels"),
+    ("dota", "a.txt", "1 2 3 4 5 6 7 8 0.5 0", "expected a class, got the number"),
+    ("dota", "a.txt", "1 2 3 4 5 6 7 1_0 ship 0", "got '1_0'"),
+    ("dota", "a.txt", "1 2 3 4 5 6 7 8 ship -1", "for difficult, got '-1'"),
+    ("dota", "Task1_ship.txt", "a inf 1 2 3 4 5 6 7 8", "expected a score, got 'inf'"),
+    ("yolo-obb", "a.txt", "0.5 0 0 1 0 1 1 0 1", "a class index, got '0.5'"),
     ("yolo-obb", "a.txt", "-1 0 0 1 0 1 1 0 1", "expected a class index"),
 ]
 
 
 @pytest.mark.parametrize(("format", "name", "line", "cause"), BAD_LINES, ids=[case[3] for case in BAD_LINES])
-def test_a_bad_line_names_its_file_number_and_cause(tmp_path, format, name, line, cause):
-    (tmp_path / name).write_bytes(f"\r\r\n\n{line}\n".encode())
+@pytest.mark.parametrize("copies", [1, 40])
+def test_a_bad_line_names_its_file_number_and_cause(tmp_path, format, name, line, cause, copies):
+    (tmp_path / name).write_bytes(f"\r\r\n\n{f'{line}{chr(10)}' * copies}".encode())
     with pytest.raises(ValueError, match=f"{re.escape(str(tmp_path / name))}, line 3: .*{re.escape(cause)}"):
         read_labels(tmp_path, format, images=SIZES)
 

@@ -46,7 +46,13 @@ EXPORTS = {
         ["", "labels", "images"],
     ),
     "one folder": (
-        {"classes.txt": "no\noil rig\n", "readme.txt": "Hello", "val.txt": "./a.jpg\n./sea.jpg", **split(".", ".")},
+        {
+            "classes.txt": "no\noil rig\n",
+            "readme.txt": "Hello",
+            "ci.yml": "[",
+            "val.txt": "./a.jpg\n./sea.jpg",
+            **split(".", "."),
+        },
         [""],
     ),
 }

@@ -145,7 +145,7 @@ def test_labelmes_other_shapes(tmp_path):
     with notes() as said:
         own = read_labels(saved(tmp_path, "labelme", labelme(*shapes)), "labelme")["a"]
     np.testing.assert_allclose(own.boxes, [[5, 5, 8, 6, 0], [5, 5, 10, 10, 0], [5, 5, 8, 6, 0]], atol=1e-9)
-    assert (own.scores, [message.split()[0] for message in said]) == (None, ["circles", "points", "polygons"])
+    assert (own.scores, [message.split()[0] for message in said]) == (None, ["circles", "points", "these", "polygons"])
 
 
 def test_a_stale_name_inside_a_file_does_not_rename_its_image(tmp_path):

@@ -85,7 +85,7 @@ def with_flags(message: str, args: argparse.Namespace) -> str:
     name, colon, rest = message.partition(": ")
     if colon and flag(name) and not Path(name).exists():  # a message about a folder also starts with its name
         message = f"{flag(name)}: {rest}"
-    return _ARGUMENT.sub(lambda found: flag(*found.groups()) or f"the argument {found[1]}", message)
+    return _ARGUMENT.sub(lambda found: flag(*found.groups()) or f"`{found[1]}`", message)
 
 
 @contextmanager

@@ -8,6 +8,7 @@ import json
 import os
 import warnings
 from pathlib import Path
+from typing import Any
 
 from .. import io
 from ..io.files import is_zip
@@ -46,14 +47,21 @@ def _protected(labels: io.LabelSet, args: argparse.Namespace) -> list[str | Path
 
 
 def run(args: argparse.Namespace) -> None:
-    source = io.read_labels(args.source, args.source_format, results=args.results, **reading_options(args))
+    reading = reading_options(args)
+    if format_named(args.target_format).numbers_classes and not (args.images and args.images.suffix == ".json"):
+        reading["class_names"] = None  # they give the target's order, and must not rename the source's classes
+    source = io.read_labels(args.source, args.source_format, results=args.results, **reading)
     if not source:
         raise ValueError(f"{args.source}: holds no labels")
     labels = {name: own[~own.ignore] for name, own in source.items()} if args.drop_ignored else source
     results = source.results and not args.as_labels
     if results and args.target_format == "dota" and any(len(own) and own.scores is None for own in labels.values()):
         raise ValueError("these results have no scores, which DOTA's need; give --as-labels to write them as labels")
-    options = writing_options(args) | {"images": args.images, "class_names": args.class_names, "progress": progress}
+    options: dict[str, Any] = writing_options(args) | {
+        "images": args.images,
+        "class_names": args.class_names,
+        "progress": progress,
+    }
     io.write_labels(
         args.target, labels, args.target_format, results=results, protect=_protected(source, args), **options
     )

@@ -2,15 +2,17 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from .. import io
 from .._core.checks import whole_number
+from ..io.class_names import choose_class_names, find_class_names
 from ..io.files import is_single_file
 from ..io.folders import IMAGE_FOLDERS, LABEL_FOLDERS, twin
 from ..io.formats import format_named
-from ..io.formats.base import LABEL_SUFFIXES, file_name
+from ..io.formats.base import DEFAULT_CLASS, LABEL_SUFFIXES, file_name
 from ._shared import add_format_option, add_writing_options, count, writing_options
 
 _OPTIONS = ("score_threshold", "image_size", "link")
@@ -61,6 +63,8 @@ def _check_outputs(args: argparse.Namespace, images: dict[str, Path], format: st
         chosen = [place for place in places if args.output.is_dir() and place.samefile(args.output)]
         labels = [place for place in chosen if any(place.glob(f"*{layout.suffixes[0]}"))]
     io.check_targets([args.output], sources=[args.checkpoint, *images.values(), *labels], overwrite=args.overwrite)
+    if layout.normalised:  # the output may lie in a data set that has other classes
+        choose_class_names([DEFAULT_CLASS], None, find_class_names(args.output), [])
     suffix = args.output.suffix.lower()
     if is_single_file(args.output) or (suffix in LABEL_SUFFIXES and not args.output.exists()):
         fits_one_file = len(images) == 1 or format in ("coco", "paddleocr", "dota")
@@ -76,7 +80,7 @@ def run(args: argparse.Namespace) -> None:
     model = models.load(args.checkpoint, device=args.device, unfinished=args.unfinished, **options)
     format = args.format or _NEAREST_FORMATS.get(model.format or "", model.format) or "icdar2015"
     _check_outputs(args, images, format)
-    writing = writing_options(args) | {"results": True, "overwrite": True}
+    writing: dict[str, Any] = writing_options(args) | {"results": True, "overwrite": True}
     if args.decimals is None:
         writing["decimals"] = 0 if format_named(format).whole_pixels else 1
     else:

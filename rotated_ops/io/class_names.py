@@ -1,6 +1,7 @@
 """Finds how a data set numbers its classes, and chooses the numbering of the files that we write."""
 
 import os
+import re
 import shlex
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -13,6 +14,7 @@ from .formats.base import CLASS_FILE, DEFAULT_CLASS, hyphenated, quote
 from .formats.dota import published_classes
 
 _YAML = (".yaml", ".yml")
+_HAS_NAMES = re.compile(rb"^[^\w\s]*names\W*:", re.MULTILINE)
 # Larger numbers, such as HRSC's, are names: nobody has that many classes.
 _MAX_INDEX = 100_000
 
@@ -67,7 +69,8 @@ def find_class_names(path: Path, listed: Iterable[File] = ()) -> tuple[list[str]
     files = [*listed, *(() if is_zip(path) else _files_around(path))]
     yamls = [file for file in files if file.suffix in _YAML]
     usual = [file for file in yamls if file.stem in ("data", "dataset")]
-    files = [*(usual or yamls), *(file for file in files if file.name == CLASS_FILE)]
+    yamls = usual or [file for file in yamls if _HAS_NAMES.search(file.read())]
+    files = [*yamls, *(file for file in files if file.name == CLASS_FILE)]
     found = [(names, file.path) for file in files if (names := _names_in(file))]
     longest = max(found, key=lambda own: len(own[0]), default=None)
     for names, place in found:

@@ -63,7 +63,7 @@ def _file(path: str, folders: tuple[str, ...], opener: Callable[[], IO[bytes]], 
 
 
 def plain_file(path: PathLike, folders: tuple[str, ...] = ()) -> File:
-    return _file(os.fspath(path), folders, partial(open, path, "rb"))
+    return _file(os.fspath(path), folders, lambda: open(path, "rb"))
 
 
 def is_zip(path: Path) -> bool:

@@ -14,7 +14,7 @@ from .._core.extras import require
 from .files import File, PathLike, plain_file
 from .formats import format_named
 
-#: The most pixels that an image may have to be decoded: 65,536 × 65,536. Whole satellite scenes have about a third.
+#: The most pixels that an image may have to be decoded: 65,536 × 65,536.
 MAX_IMAGE_PIXELS = 2**32
 
 _ORIENTATION, _TIFF_WIDTH, _TIFF_HEIGHT, _TIFF_BITS = 274, 256, 257, 258
@@ -93,6 +93,8 @@ def _to_bytes(levels: NDArray[Any]) -> NDArray[np.uint8]:
 
 class _Decoder:
     """Reads an image's header at once, and its pixels on request."""
+
+    header: Header
 
     def __init__(self, file: File, stream: IO[bytes], pillow: Any) -> None:
         self._pillow, self._page = pillow, None

@@ -45,7 +45,7 @@ def _column(name: str, values: Any, count: int, dtype: Any, default: Any = None)
 
 def _corners(boxes: Floats) -> Floats:
     boxes[:, 2:4] = np.maximum(boxes[:, 2:4], 0)
-    return to_corners(boxes)  # type: ignore[no-any-return]
+    return to_corners(boxes)
 
 
 def _changed_rows(array: Floats, earlier: bytes) -> NDArray[np.bool_]:

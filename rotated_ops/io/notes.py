@@ -2,6 +2,7 @@
 
 import warnings
 from collections import Counter
+from typing import SupportsInt
 
 
 class LabelWarning(UserWarning):
@@ -26,7 +27,7 @@ class Notes:
     def __init__(self) -> None:
         self._counts: Counter[tuple[str, str, str | None]] = Counter()
 
-    def add(self, change: str, number: int = 1, noun: str = "object", left_out: str | None = None) -> None:
+    def add(self, change: str, number: SupportsInt = 1, noun: str = "object", left_out: str | None = None) -> None:
         if number:
             self._counts[change, noun, left_out] += int(number)
 

@@ -1,8 +1,10 @@
 """Reads a file, folder or zip of labels."""
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +16,8 @@ from .class_names import find_class_names
 from .files import File, PathLike, check_unpacked_size, is_single_file, is_zip, list_files
 from .folders import IMAGE_FOLDERS, LABEL_FOLDERS, label_files, searched_folders, twin
 from .formats import Format, format_named
-from .formats.base import IMAGE_SUFFIXES, Entry, Page, Reading, hyphenated, stem_of
+from .formats.base import IMAGE_SUFFIXES, Columns, Page, Reading, hyphenated, stem_of
+from .garbage import no_garbage_collection
 from .labels import Labels
 from .notes import Notes
 from .shapes import in_other_frame
@@ -64,7 +67,7 @@ def read_labels(
     """
     layout, path, notes = format_named(format), Path(path), Notes()
     images, related = related_sources(images, like)
-    with _found(path, layout, results) as (path, listed, files):
+    with no_garbage_collection(), _found(path, layout, results) as (path, listed, files):
         source = Source(path, [path], layout.fits_stored_pixels, bool(results))
         if isinstance(images, (str, os.PathLike)):
             source.image_places.insert(0, Path(images))
@@ -77,20 +80,19 @@ def read_labels(
         pages = _read_pages(progress(files), layout, Reading(results, source, related, convention, notes))
 
         with Catalog(images, [*related, source]) as catalog:
-            entries = _by_image(pages, layout, source, catalog)
-            layout.settle(entries, results, notes)
-            scored = _are_scored(path, entries)
+            objects = _by_image(pages, layout, source, catalog)
+            scored = _are_scored(path, objects, layout, results, notes)
             source.results |= scored
             if layout.normalised and not source.results and not is_single_file(path):
                 # YOLO's background images have no label file.
-                entries |= {name: [] for name in catalog.neighbours(list(entries)) if name not in entries}
+                objects |= {name: Columns() for name in catalog.neighbours(list(objects)) if name not in objects}
             labels = {}
-            for name in entries if names is None else filter(names.__contains__, entries):
-                size = catalog.needed_size(name, format) if layout.normalised and entries[name] else None
+            for name in objects if names is None else filter(names.__contains__, objects):
+                size = catalog.needed_size(name, format) if layout.normalised and len(objects[name].shapes) else None
                 if size:
                     source.images[name] = catalog.record(name)._replace(size=size)
-                labels[name] = _record(entries[name], scored, size, notes)
-                if not np.isfinite(labels[name].quads).all():
+                labels[name] = own = _record(objects[name], scored, size, notes)
+                if not np.isfinite(own.quads).all():
                     raise ValueError(f"{path}, image {name!r}: the coordinates are too large")
             if like is not None:
                 _match(labels, source, like.source, catalog, notes)
@@ -149,10 +151,8 @@ def _read_pages(files: Iterable[File], layout: Format, reading: Reading) -> list
     return pages
 
 
-def _by_image(
-    pages: list[tuple[Page, File]], layout: Format, source: Source, catalog: Catalog
-) -> dict[str, list[Entry]]:
-    entries: dict[str, list[Entry]] = {}
+def _by_image(pages: list[tuple[Page, File]], layout: Format, source: Source, catalog: Catalog) -> dict[str, Columns]:
+    parts = defaultdict(list)
     first_files: dict[tuple[str, str | None], File] = {}
     for page, file in pages:
         name = page.name
@@ -165,18 +165,32 @@ def _by_image(
             places = f"two images in {file.path}" if first is file else f"{first.path} and {file.path}"
             raise ValueError(f"{places} are both for {name!r}; read one split at a time, or rename one")
         first_files[name, page.part] = file
-        entries.setdefault(name, []).extend(page.entries)
+        parts[name].append(page.columns or Columns(*zip(*page.entries, strict=True)))
         if any(page.image):
             source.images[name] = page.image
-    return entries
+    return {
+        name: own[0] if len(own) == 1 else Columns(*map(_joined, zip(*own, strict=True))) for name, own in parts.items()
+    }
 
 
-def _are_scored(path: Path, entries: dict[str, list[Entry]]) -> bool:
-    first_images = {entry.score is None: name for name, own in reversed(entries.items()) for entry in own}
-    if len(first_images) > 1:
-        has, lacks = first_images[False], first_images[True]
-        raise ValueError(f"{path}: the objects of {has!r} have scores, and those of {lacks!r} have none")
-    return False in first_images
+def _joined(parts: tuple[Any, ...]) -> Any:
+    if isinstance(parts[0], np.ndarray):
+        return np.concatenate(parts)
+    return None if parts[0] is None else list(chain.from_iterable(parts))
+
+
+def _are_scored(path: Path, objects: dict[str, Columns], layout: Format, results: bool | None, notes: Notes) -> bool:
+    scores = set(chain.from_iterable(own.scores for own in objects.values()))
+    if scores <= {None}:
+        return False
+    if reason := layout.drops_scores(scores, results):
+        notes.add(reason, sum(score is not None for own in objects.values() for score in own.scores))
+        return False
+    if None in scores:
+        has = next(name for name, own in objects.items() if set(own.scores) - {None})
+        lacks = next(name for name, own in objects.items() if None in own.scores)
+        raise ValueError(f"{path}: objects of {has!r} have scores, and some of those of {lacks!r} have none")
+    return True
 
 
 def _as_quad(shape: Sequence[float], scale: tuple[float, float], notes: Notes) -> Any:
@@ -191,15 +205,16 @@ def _as_quad(shape: Sequence[float], scale: tuple[float, float], notes: Notes) -
     return to_corners(min_area_box(points * scale))
 
 
-def _record(entries: list[Entry], scored: bool, size: tuple[float, float] | None, notes: Notes) -> Labels:
-    shapes, classes, texts, scores, ignore = zip(*entries, strict=True) if entries else [()] * len(Entry._fields)
+def _record(columns: Columns, scored: bool, size: tuple[float, float] | None, notes: Notes) -> Labels:
+    shapes, classes, texts, scores, ignore = columns
     fields: dict[str, Any] = {
         "classes": classes,
         "texts": texts,
         "scores": scores if scored else None,
         "ignore": ignore,
     }
-    lengths, scale = set(map(len, shapes)), (1, 1) if size is None else size[::-1]
+    lengths = {8} if isinstance(shapes, np.ndarray) else set(map(len, shapes))
+    scale = (1, 1) if size is None else size[::-1]
     if lengths == {5}:
         return Labels.from_boxes(shapes, **fields)
     with np.errstate(all="ignore"):

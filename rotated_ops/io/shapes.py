@@ -15,7 +15,7 @@ _MIRRORED = {2: (1, 0), 3: (1, 1), 4: (0, 1), 5: (0, 0), 6: (0, 1), 7: (1, 1), 8
 def _twice_the_area(quads: Floats) -> Floats:
     """Positive for corners that run clockwise on screen."""
     first, second = quads[:, 2] - quads[:, 0], quads[:, 3] - quads[:, 1]
-    return first[:, 0] * second[:, 1] - first[:, 1] * second[:, 0]  # type: ignore[no-any-return]
+    return first[:, 0] * second[:, 1] - first[:, 1] * second[:, 0]
 
 
 def clockwise(quads: Floats) -> Floats:

@@ -23,6 +23,7 @@ from .formats.base import (
     hyphenated,
     one_line,
 )
+from .garbage import no_garbage_collection
 from .labels import Labels
 from .notes import Notes
 from .output import store
@@ -99,7 +100,7 @@ def write_labels(
     writing = Writing(format, results, fields, folder, notes, decimals, scores is None, used, classes)
     if layout.numbers_classes:
         _number_classes(writing, layout, class_names, related, sources)
-    with Catalog(images, [*related, *sources], path) as catalog:
+    with no_garbage_collection(), Catalog(images, [*related, *sources], path) as catalog:
         pages = (_page(str(name), own, layout, writing, catalog) for name, own in progress(labels.items()))
         try:
             texts = layout.write(pages, writing)

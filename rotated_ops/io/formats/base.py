@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from ..files import LINE_END, File
 from ..notes import Notes
@@ -32,6 +32,16 @@ class Entry(NamedTuple):
     ignore: bool = False
 
 
+class Columns(NamedTuple):
+    """The fields of many entries, each as a list or an array."""
+
+    shapes: Any = ()
+    kinds: Any = ()
+    texts: Any = ()
+    scores: Any = ()
+    ignore: Any = ()
+
+
 class Page(NamedTuple):
     """The objects of one image."""
 
@@ -39,6 +49,7 @@ class Page(NamedTuple):
     entries: list[Entry]
     image: ImageRecord = ImageRecord()
     part: str | None = None  # where an image's objects are spread over files, which of them these are
+    columns: Columns | None = None  # in place of the entries, from a reader that takes a whole file at once
 
 
 class Reading(NamedTuple):
@@ -73,8 +84,8 @@ class Format:
     write: Callable[[Iterable[Page], Writing], dict[str, str]] = lambda *_: {}
     label_fields: tuple[str, ...] = ()
     result_fields: tuple[str, ...] = ()
-    # Decides, in place, what one file alone cannot: whether its numbers are scores.
-    settle: Callable[[dict[str, list[Entry]], bool | None, Notes], None] = lambda *_: None
+    # Decides what one file alone cannot, from the scores of all and from `results`.
+    drops_scores: Callable[[set[float | None], bool | None], str | None] = lambda *_: None  # gives the reason
     # What the files that we write must say of an image.
     describe_image: "Callable[[str, Catalog, Writing], ImageRecord | None]" = lambda *_: None
     prefixes: tuple[str, str] = ("", "")  # of the names of label files and of result files

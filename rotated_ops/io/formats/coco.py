@@ -14,6 +14,7 @@ from ..source import ImageRecord
 from .base import Entry, Format, Page, Reading, Writing, stem_of
 from .documents import (
     box,
+    drops_stray_scores,
     each,
     finite,
     flag,
@@ -22,7 +23,6 @@ from .documents import (
     optional_score,
     optional_size,
     plain,
-    settle_scores,
     text_of,
     upright,
 )
@@ -48,7 +48,7 @@ def category_ids_in(file: File) -> dict[str, int]:
 
 
 @cache
-def _as_ours(convention: str) -> tuple[bool, float]:
+def _as_ours(convention: Any) -> tuple[bool, float]:
     """Whether the sides are swapped, and the angle of one unit. To convert each box would be far slower."""
     _, _, w, _, unit = convert([0.0, 0.0, 2.0, 1.0, 1.0], convention, "xywha")
     return w != 2, unit
@@ -180,7 +180,7 @@ def _write(pages: Iterable[Page], writing: Writing) -> dict[str, str]:
     if writing.results and known:
         return {"results.json": json.dumps(annotations)}
     if writing.results:
-        cause = "results are written as a data set, since pycocotools' list needs the labels' file as `images=`"
+        cause = "results were written as a data set; to get pycocotools' list, convert with the labels as `images=`"
         writing.notes.add(cause, len(annotations))
     for id, annotation in zip(count(1), annotations):
         annotation["id"] = id
@@ -190,7 +190,7 @@ def _write(pages: Iterable[Page], writing: Writing) -> dict[str, str]:
             "file_name": image.file_name,
             **dict(zip(("height", "width"), plain(image.size or ()), strict=False)),
         }
-        for id, (_, _, image, _) in zip(ids, pages, strict=True)
+        for id, image in zip(ids, (page.image for page in pages), strict=True)
     ]
     listed = [{"id": id, "name": name} for id, name in zip(categories, names, strict=True)]
     document = {"info": {}, "images": images, "categories": listed, "annotations": annotations}
@@ -204,7 +204,7 @@ FORMAT = Format(
     _write,
     _FIELDS,
     (*_FIELDS, "scores"),
-    settle_scores,
+    drops_stray_scores,
     _describe_image,
     usual_place="annotations",
     numbers_classes=True,

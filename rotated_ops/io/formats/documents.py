@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..files import File
 from ..notes import Notes
-from .base import Entry, quote
+from .base import quote
 
 if TYPE_CHECKING:
     from ..catalog import Catalog
@@ -115,12 +115,10 @@ def box(values: Sequence[float]) -> Sequence[float]:
     return values
 
 
-def settle_scores(entries: dict[str, list[Entry]], results: bool | None, notes: Notes) -> None:
+def drops_stray_scores(scores: set[float | None], results: bool | None) -> str | None:
     """Labelling tools keep the scores of the shapes that a model proposed, beside drawn shapes that have none."""
-    unscored = {entry.score is None for own in entries.values() for entry in own}
-    if False in unscored and (results is False or (results is None and True in unscored)):
-        for own in entries.values():
-            own[:] = [entry._replace(score=None) for entry in own]
+    stray = results is False or (results is None and None in scores)
+    return "these are labels, so the scores that some have were left out" if stray else None
 
 
 def plain(values: Iterable[float]) -> list[float]:

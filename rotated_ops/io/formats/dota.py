@@ -2,12 +2,27 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from functools import cache
+from itertools import takewhile
+from typing import Any
+
+import numpy as np
 
 from ..files import File
-from .base import Entry, Format, Page, Reading, Writing, file_name, hyphenated, one_line
-from .lines import check_fields, name_without, number, numbers, parse_lines, spell, spell_score, whole, write_each_image
+from .base import Columns, Entry, Format, Page, Reading, Writing, file_name, hyphenated, one_line
+from .lines import (
+    check_fields,
+    load_table,
+    name_without,
+    number,
+    numbers,
+    parse_lines,
+    spell,
+    spell_score,
+    whole,
+    write_each_image,
+)
 
 # In the order of ultralytics' data sets and weights. DOTA 1.0 has the first 15, 1.5 has 16, and 2.0 all.
 _CLASSES = (
@@ -15,6 +30,7 @@ _CLASSES = (
     *("harbor", "bridge", "large-vehicle", "small-vehicle", "helicopter", "roundabout", "soccer-ball-field"),
     *("swimming-pool", "container-crane", "airport", "helipad"),
 )
+_RESULT: list[Any] = [("image", "O"), ("score", "f8"), ("shape", "f8", 8)]
 _FRACTION = re.compile(r"-?\d*\.\d+(e-?\d+)?")
 _HEADER = re.compile(r"(imagesource|gsd|acquisition dates?)\s*:", re.IGNORECASE)
 
@@ -36,22 +52,39 @@ def _parse_label(line: str) -> Entry | None:
     return Entry(numbers(fields[:8]), fields[8], "", None, difficult)
 
 
-def _read(file: File, reading: Reading) -> list[Page]:
+def _read_labels(file: File, lines: list[str]) -> Page:
+    headers = sum(1 for _ in takewhile(_HEADER.match, lines))
+    rows = load_table(lines[headers:], [("shape", "f8", 8), ("kind", "O"), ("difficult", "u4")])
+    if rows is None or any(map(_FRACTION.fullmatch, set(rows["kind"].tolist()))):
+        return Page(name_without(file), parse_lines(file, lines, _parse_label))
+    columns = Columns(rows["shape"], rows["kind"], None, [None] * len(rows), rows["difficult"] > 0)
+    return Page(name_without(file), [], columns=columns)
+
+
+def _parse_result(line: str) -> tuple[str, float, list[float]]:
+    fields = line.rsplit(None, 9)
+    if _FRACTION.fullmatch("".join(fields[0].split()[1:2])):
+        fields = line.split()  # an image's name may have spaces, but this is a score
+    check_fields(fields, 10, 10, "image score x1 y1 x2 y2 x3 y3 x4 y4")
+    return fields[0], number(fields[1], "a score"), numbers(fields[2:])
+
+
+def _read_results(file: File, lines: list[str], kind: str) -> Iterator[Page]:
+    if (rows := load_table(lines, _RESULT)) is None:
+        rows = np.array(parse_lines(file, lines, _parse_result), _RESULT)
+    places = defaultdict(list)
+    for place, name in enumerate(rows["image"].tolist()):
+        places[name].append(place)
+    for name, own in places.items():
+        columns = Columns(rows["shape"][own], [kind] * len(own), None, rows["score"][own].tolist(), None)
+        yield Page(name, [], part=kind, columns=columns)
+
+
+def _read(file: File, reading: Reading) -> Iterable[Page]:
     if not reading.results:
-        return [Page(name_without(file), parse_lines(file, _parse_label))]
-    kind = name_without(file, "Task1_")
-    reading.source.classes.add(kind)
-    by_image: dict[str, list[Entry]] = defaultdict(list)
-
-    def parse(line: str) -> None:
-        fields = line.rsplit(None, 9)
-        if fields[0] not in by_image and _FRACTION.fullmatch("".join(fields[0].split()[1:2])):
-            fields = line.split()  # an image's name may have spaces, but this is a score
-        check_fields(fields, 10, 10, "image score x1 y1 x2 y2 x3 y3 x4 y4")
-        by_image[fields[0]].append(Entry(numbers(fields[2:]), kind, "", number(fields[1], "a score")))
-
-    parse_lines(file, parse)
-    return [Page(name, entries, part=kind) for name, entries in by_image.items()]
+        return [_read_labels(file, file.lines())]
+    reading.source.classes.add(kind := name_without(file, "Task1_"))
+    return _read_results(file, file.lines(), kind)
 
 
 def _write(pages: Iterable[Page], writing: Writing) -> dict[str, str]:

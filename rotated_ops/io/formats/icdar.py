@@ -104,7 +104,7 @@ def _as_published(lines: list[str]) -> list[str]:
 def _read(parse: Callable[[str, bool], Entry], file: File, reading: Reading) -> list[Page]:
     # Results are often named as labels are.
     name = name_without(file, *("res_", "gt_") if reading.results else ("gt_",))
-    return [Page(name, parse_entries(file, parse, bool(reading.results), _as_published))]
+    return [Page(name, parse_entries(file, _as_published(file.lines()), parse, bool(reading.results)))]
 
 
 def _line(shape: list[float], entry: Entry, writing: Writing, always_quoted: bool) -> str:

@@ -11,7 +11,7 @@ from ..files import File
 from ..notes import Notes
 from ..source import ImageRecord
 from .base import IMAGE_SUFFIXES, Entry, Format, Page, Reading, stem_of
-from .documents import box, each, finite, json_document, optional_score, optional_size, polygon, settle_scores
+from .documents import box, drops_stray_scores, each, finite, json_document, optional_score, optional_size, polygon
 
 _UPLOAD = re.compile(r"(?<=/upload/)(\d+/)?[0-9a-f]{8}-")  # what it puts before the name of an uploaded file
 
@@ -82,4 +82,4 @@ def _read(file: File, reading: Reading) -> list[Page]:
         return each("task", [document] if isinstance(document, dict) else document, partial(_page, reading))
 
 
-FORMAT = Format((".json",), _read, settle=settle_scores)
+FORMAT = Format((".json",), _read, drops_scores=drops_stray_scores)

@@ -11,6 +11,7 @@ from ..notes import Notes
 from ..source import ImageRecord
 from .base import Entry, Format, Page, Reading, Writing, file_name
 from .documents import (
+    drops_stray_scores,
     each,
     finite,
     flag,
@@ -21,7 +22,6 @@ from .documents import (
     pairs,
     plain,
     polygon,
-    settle_scores,
     text_of,
     upright,
 )
@@ -68,13 +68,19 @@ def _describe_image(name: str, catalog: "Catalog", writing: Writing) -> ImageRec
 
 
 def _shape(entry: Entry) -> dict[str, Any]:
-    own = {"label": entry.kind, "points": pairs(entry.shape), "shape_type": "polygon", "group_id": None, "flags": {}}
+    own: dict[str, Any] = {
+        "label": entry.kind,
+        "points": pairs(entry.shape),
+        "shape_type": "polygon",
+        "group_id": None,
+        "flags": {},
+    }
     return own | {"description": entry.text, "difficult": entry.ignore, "score": entry.score}
 
 
 def _write(pages: Iterable[Page], _: Writing) -> dict[str, str]:
     files = {}
-    for name, entries, image, _part in pages:
+    for name, entries, image, *_rest in pages:
         height, width = plain(image.size) if image.size else (None, None)
         document = {"version": _VERSION, "flags": {}, "shapes": list(map(_shape, entries))}
         about = {"imagePath": image.file_name, "imageData": None, "imageHeight": height, "imageWidth": width}
@@ -84,5 +90,5 @@ def _write(pages: Iterable[Page], _: Writing) -> dict[str, str]:
 
 _FIELDS = ("classes", "texts", "ignore")
 FORMAT = Format(
-    (".json",), _read, _write, _FIELDS, (*_FIELDS, "scores"), settle_scores, _describe_image, names_its_image=True
+    (".json",), _read, _write, _FIELDS, (*_FIELDS, "scores"), drops_stray_scores, _describe_image, names_its_image=True
 )

@@ -2,21 +2,24 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..files import File
 from .base import Entry, Page, Writing, file_name, quote, without_image_suffix
 
 Parsed = TypeVar("Parsed")
-Tidy = Callable[[list[str]], list[str]]
+
+# In a shorter file, NumPy takes longer to start than Python takes to finish.
+_LONG_FILE = 16
 
 
-def parse_lines(file: File, parse: Callable[[str], Parsed | None], tidy: Tidy = list) -> list[Parsed]:
+def parse_lines(file: File, lines: list[str], parse: Callable[[str], Parsed | None]) -> list[Parsed]:
     """`parse` returns None for a header, and raises ValueError with the cause for a bad line."""
     parsed = []
-    for place, line in enumerate(tidy(file.lines()), 1):
+    for place, line in enumerate(lines, 1):
         # A spreadsheet saves an empty row as its separators.
         if (line := line.strip()).strip(",;"):
             try:
@@ -27,7 +30,18 @@ def parse_lines(file: File, parse: Callable[[str], Parsed | None], tidy: Tidy = 
     return parsed
 
 
-def parse_entries(file: File, parse: Callable[[str, bool], Entry], results: bool, tidy: Tidy = list) -> list[Entry]:
+def load_table(lines: list[str], columns: list[Any]) -> NDArray[Any] | None:
+    """Reads a long, regular file several times faster. Any other is left to `parse_lines`, which explains faults."""
+    if len(lines) < _LONG_FILE or not any(map(str.strip, lines)):
+        return None
+    try:
+        rows = np.loadtxt(lines, columns, comments=None, ndmin=1)
+    except ValueError:
+        return None
+    return rows if all(np.isfinite(rows[name]).all() for name, kind, *_ in columns if kind == "f8") else None
+
+
+def parse_entries(file: File, lines: list[str], parse: Callable[[str, bool], Entry], results: bool) -> list[Entry]:
     """For formats in which a score is optional."""
     scored = set()
 
@@ -38,7 +52,7 @@ def parse_entries(file: File, parse: Callable[[str, bool], Entry], results: bool
             raise ValueError("some lines have a score and some have none")
         return entry
 
-    return parse_lines(file, parse_alike, tidy)
+    return parse_lines(file, lines, parse_alike)
 
 
 def name_without(file: File, *prefixes: str) -> str:

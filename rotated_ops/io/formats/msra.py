@@ -32,7 +32,7 @@ def _parse(line: str, results: bool) -> Entry:
 
 def _read(file: File, reading: Reading) -> list[Page]:
     name = name_without(file, "res_" if reading.results else "")
-    return [Page(name, parse_entries(file, _parse, bool(reading.results)))]
+    return [Page(name, parse_entries(file, file.lines(), _parse, bool(reading.results)))]
 
 
 def _spell(index: int, entry: Entry, writing: Writing) -> str:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from ..files import File
 from ..source import ImageRecord
 from .base import DEFAULT_CLASS, DONT_CARE, Entry, Format, Page, Reading, Writing, one_line, quote, stem_of
-from .documents import each, errors_at, flag, image_path, optional_score, pairs, polygon, settle_scores, text_of
+from .documents import drops_stray_scores, each, errors_at, flag, image_path, optional_score, pairs, polygon, text_of
 from .lines import parse_lines
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def _parse(line: str) -> Page:
 
 
 def _read(file: File, _: Reading) -> list[Page]:
-    return parse_lines(file, _parse)
+    return parse_lines(file, file.lines(), _parse)
 
 
 def _describe_image(name: str, catalog: "Catalog", writing: Writing) -> ImageRecord:
@@ -63,7 +63,7 @@ FORMAT = Format(
     _write,
     _FIELDS,
     (*_FIELDS, "scores"),
-    settle_scores,
+    drops_stray_scores,
     _describe_image,
     usual_place="label.txt",
     clockwise=True,

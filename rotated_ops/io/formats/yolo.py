@@ -1,15 +1,27 @@
 """YOLO-OBB, as ultralytics reads and writes it. Coordinates are divided by the image's size."""
 
+import numpy as np
+
 from ..files import File
-from ..notes import Notes
-from .base import Entry, Format, Page, Reading, Writing
-from .lines import check_fields, number, numbers, parse_lines, spell, spell_score, whole, write_each_image
+from .base import Columns, Entry, Format, Page, Reading, Writing
+from .lines import check_fields, load_table, number, numbers, parse_lines, spell, spell_score, whole, write_each_image
 
 _NO_IDS = "a tracker's ids were left out"
 
 
+def _at_once(lines: list[str], names: list[str] | None) -> Columns | None:
+    scored = len(lines[0].split()) == 10
+    rows = load_table(lines, [("index", "u4"), ("shape", "f8", 8), *[("score", "f8")] * scored])
+    if rows is None or rows["shape"].max() > 2 or (names is not None and rows["index"].max() >= len(names)):
+        return None
+    kinds = rows["index"].tolist() if names is None else np.array(names, object)[rows["index"]]
+    return Columns(rows["shape"], kinds, None, rows["score"].tolist() if scored else [None] * len(rows), None)
+
+
 def _read(file: File, reading: Reading) -> list[Page]:
-    names = reading.source.class_names
+    names, lines = reading.source.class_names, file.lines()
+    if columns := _at_once(lines, names):
+        return [Page(file.stem, [], columns=columns)]
 
     def parse(line: str) -> Entry:
         fields = line.split()
@@ -28,16 +40,13 @@ def _read(file: File, reading: Reading) -> list[Page]:
             raise ValueError(f"expected a class index below {len(names)}, the number of names, got {index}")
         return Entry(shape, index if names is None else names[index], "", score)
 
-    return [Page(file.stem, parse_lines(file, parse))]
+    return [Page(file.stem, parse_lines(file, lines, parse))]
 
 
-def _settle(entries: dict[str, list[Entry]], results: bool | None, notes: Notes) -> None:
+def _drops_scores(scores: set[float | None], results: bool | None) -> str | None:
     """One number after the corners is a score, unless all such numbers are whole: then they are a tracker's ids."""
-    last = [entry.score for own in entries.values() for entry in own if entry.score is not None]
-    if last and all(map(float.is_integer, last)) and (results is False or max(last) > 1):
-        notes.add(_NO_IDS, len(last))
-        for own in entries.values():
-            own[:] = [entry._replace(score=None) for entry in own]
+    last = [score for score in scores if score is not None]
+    return _NO_IDS if all(map(float.is_integer, last)) and (results is False or max(last) > 1) else None
 
 
 def _spell(_: int, entry: Entry, writing: Writing) -> str:
@@ -51,7 +60,7 @@ FORMAT = Format(
     write_each_image(_spell, ("", ".txt"), ("", ".txt")),
     ("classes",),
     ("classes", "scores"),
-    _settle,
+    _drops_scores,
     usual_place="labels",
     numbers_classes=True,
     normalised=True,
