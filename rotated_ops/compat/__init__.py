@@ -1,5 +1,5 @@
-"""The signatures of mmcv and detectron2 over our functions. Neither package is imported, or needed."""
+"""Our functions for code that is written for mmcv, detectron2 or ultralytics. Importing this needs none of them."""
 
-from . import detectron2, mmcv
+from . import detectron2, mmcv, ultralytics
 
-__all__ = ["detectron2", "mmcv"]
+__all__ = ["detectron2", "mmcv", "ultralytics"]
