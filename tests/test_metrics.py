@@ -8,9 +8,9 @@ import references
 import torch
 from samples import random_boxes
 
-from rotated_ops import box_iou, from_xyxy, io, metrics, quad_iou
+from rotated_ops import box_iou, from_xyxy, io, metrics
 from rotated_ops.io import Labels
-from rotated_ops.metrics import Evaluator, evaluate, pairs, proposal_recall
+from rotated_ops.metrics import Evaluator, evaluate, proposal_recall
 
 OFFICIAL = [
     *(("icdar2015", "icdar2015", "gt", name, name) for name in ("east", "mixnet_repo", "pixellink")),
@@ -147,20 +147,6 @@ def test_each_point_of_the_curve_is_the_score_at_that_threshold(protocol):
     for score, precision, recall in zip(*curve, strict=True):
         result = evaluate(labels, {name: own[own.scores >= score] for name, own in detections.items()}, protocol)
         assert (result.precision, result.recall) == pytest.approx((precision, recall), abs=1e-12)
-
-
-@pytest.mark.parametrize("step", [1, 50, 2**16])
-def test_the_sweep_finds_every_overlapping_pair(monkeypatch, step):
-    monkeypatch.setattr(pairs, "_STEP", step)
-    sides = [
-        [Labels.from_boxes(random_boxes(n, field=300, sides=(1, 90))) for n in sizes]
-        for sizes in ((40, 0, 9), (30, 5, 50))
-    ]
-    sides[0][0].quads[0], sides[1][0].quads[1], sides[0][2].quads[0, 0] = math.nan, math.nan, -math.inf
-    _, truth, found = metrics.objects.pair_images(*sides)
-    expected = (quad_iou(truth.quads, found.quads) > 0) & (truth.image[:, None] == found.image)
-    result = pairs.find_pairs(truth, found, 0)
-    assert sorted(map(list, zip(result.label, result.detection, strict=True))) == np.argwhere(expected).tolist()
 
 
 @pytest.mark.parametrize("protocol", metrics.PROTOCOLS)

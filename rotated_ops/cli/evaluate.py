@@ -5,43 +5,70 @@ Results pair with labels by image name. An image without a result file has no de
 
 import argparse
 import json
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
 
 from .. import io, metrics
-from .._core.extras import require
-from ._shared import add_format_option, add_reading_options, count, progress
+from ..metrics.plots import check_plot_path, save_plot
+from ._shared import add_format_option, add_overwrite_option, add_reading_options, count, reading_options
+
+_OPTIONS = ("iou_threshold", "max_detections", "count_difficult")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("labels", type=Path, help="a file, folder or zip")
-    parser.add_argument("results", type=Path, help="a file, folder or zip")
-    parser.add_argument("--protocol", required=True, choices=[*metrics.PROTOCOLS, "proposals"], help="how to score")
-    parser.add_argument("--iou-threshold", type=float, metavar="IOU", help="that a match must exceed (default: 0.5)")
-    add_format_option(parser, "--format", "of the files, if it is not the protocol's own")
-    add_format_option(parser, "--results-format", "of the results, if it differs")
+    add = parser.add_argument
+    add("labels", type=Path, help="the ground truth: a file, folder or zip")
+    add("results", type=Path, help="the detections: a file, folder or zip")
+    add("--protocol", required=True, choices=[*metrics.PROTOCOLS, "proposals"], help="the rules of scoring")
+    add("--iou-threshold", type=float, metavar="IOU", help="a match needs an IoU above this (default: 0.5)")
+    add("--max-detections", type=int, metavar="N", help="for coco, how many count per image and class (default: 100)")
+    add("--count-difficult", action="store_true", help="count difficult, don't-care and crowd labels like all others")
+    add_format_option(parser, "--format", "the files' format (default: that of the protocol's benchmark)")
+    add_format_option(parser, "--results-format", "the results' format, if it differs")
     add_reading_options(parser)
-    parser.add_argument("--json", action="store_true", help="print JSON, with each image's scores")
-    parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the precision-recall curve: .png, .svg or .pdf")
+    add("--json", action="store_true", help="print JSON, with each image's scores")
+    add(
+        "--plot",
+        type=Path,
+        metavar="FILE",
+        help="draw the precision-recall curves, and the confusion matrix of the classes, into a .png, .svg or .pdf",
+    )
+    add_overwrite_option(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    options = {name: getattr(args, name) for name in ("format", "results_format", "images", "class_names")}
+    reading = reading_options(args) | {"format": args.format, "results_format": args.results_format}
     if args.protocol == "proposals":
-        if args.plot or args.iou_threshold is not None:
-            raise ValueError("--protocol proposals takes neither --plot nor --iou-threshold")
-        table = metrics.proposal_recall(args.labels, args.results, progress=progress, **options)
-        rows = [
-            f"{number:>9}" + "".join(f"{100 * value:10.2f}" for value in row.values()) for number, row in table.items()
-        ]
-        print(json.dumps(table) if args.json else "\n".join(["Proposals   IoU 0.5  IoU 0.75   Average", *rows]))
+        for name in ("plot", *_OPTIONS):
+            if getattr(args, name) is not None and getattr(args, name) is not False:
+                raise ValueError(f"--protocol proposals takes no `{name}=`")
+        table = metrics.proposal_recall(args.labels, args.results, **reading)
+        rows = {str(number): row.values() for number, row in table.items()}
+        print(json.dumps(table) if args.json else _table("Proposals", ("IoU 0.5", "IoU 0.75", "Average"), rows.items()))
         return
-    result = metrics.evaluate(
-        args.labels, args.results, args.protocol, iou_threshold=args.iou_threshold, progress=progress, **options
-    )
     if args.plot:
-        _plot(result, args.plot)
+        check_plot_path(args.plot)
+        io.check_targets([args.plot], sources=_images_and_files(args), overwrite=args.overwrite)
+    options = {name: getattr(args, name) for name in _OPTIONS}
+    result = metrics.evaluate(args.labels, args.results, args.protocol, **options, **reading)
+    if args.plot:
+        save_plot(result, args.plot)
     print(json.dumps(result.to_dict()) if args.json else _report(result))
+
+
+def _images_and_files(args: argparse.Namespace) -> list[Path]:
+    """Among the images, a plot would replace one or be taken for one. Beside label files it does no harm."""
+    folders = [args.images] if args.images else []
+    if args.labels.is_dir():
+        folders += {io.image_folder(args.labels), *args.labels.glob("*/images"), args.labels / "images"} - {args.labels}
+    return [*folders, *filter(Path.is_file, (args.labels, args.results))]
+
+
+def _table(corner: str, headings: Iterable[str], rows: Iterable[tuple[str, Iterable[float | None]]]) -> str:
+    """Shares, as percentages."""
+    cells = [[corner, *headings], *([name, *(f"{100 * (value or 0):.2f}" for value in row)] for name, row in rows)]
+    first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
+    return "\n".join("  ".join([name.ljust(first), *map(str.rjust, row, widths)]) for name, *row in cells)
 
 
 def _report(result: metrics.Result) -> str:
@@ -49,30 +76,22 @@ def _report(result: metrics.Result) -> str:
     lines = [f"{result.protocol}: {', '.join(sizes)}"]
     lines += [f"Precision  {100 * result.precision:6.2f}", f"Recall     {100 * result.recall:6.2f}"]
     lines += [f"F-measure  {100 * result.f_measure:6.2f}"]
-    if result.curve is not None:
-        rows: list[tuple[str, Any]] = [*result.classes.items(), ("Mean" if result.classes else "All", result)]
-        width = max(len(name) for name, _ in rows)
-        lines += ["", f"{'':{width}}  11-point AP  All-point AP"]
-        lines += [
-            f"{name:{width}}  {100 * row.ap_11_point:11.2f}  {100 * row.ap_all_point:12.2f}" for name, row in rows
-        ]
+    if result.protocol == "coco":
+        headings, mean = ("AP50-95", "AP50", "AP75", "AR"), (result.ap, result.ap50, result.ap75, result.ar)
+        lines += ["", _table("Class", headings, [*result.by_class.items(), ("Mean", mean)])]
+        lines += ["", _table("Size", headings, result.by_size.items())]
+        if result.labels_past_limit or result.detections_past_limit:
+            past = count(result.labels_past_limit, "label"), count(result.detections_past_limit, "detection")
+            lines += ["", f"Past the limit of each image and class: {' and '.join(past)}. Raise --max-detections."]
+    elif result.curve is not None:
+        rows: list[tuple[str, metrics.Curve | metrics.Result]] = [*result.classes.items()]
+        rows.append(("Mean" if rows else "All", result))
+        areas = [(name, (row.ap_11_point, row.ap_all_point)) for name, row in rows]
+        lines += ["", _table("", ("11-point AP", "All-point AP"), areas)]
+    if result.unlabelled_classes:
+        lines += ["", f"Detected, but without a label that counts: {_listed(result.unlabelled_classes)}"]
     return "\n".join(lines)
 
 
-def _plot(result: metrics.Result, path: Path) -> None:
-    if result.curve is None:
-        raise ValueError("--plot needs results with scores")
-    figure = require("matplotlib.figure", "cli").Figure(figsize=(8, 5), layout="constrained")
-    axes = figure.add_subplot(xlabel="Recall", ylabel="Precision", xlim=(0, 1), ylim=(0, 1.02), title=result.protocol)
-    curves = result.classes or {"all": result.curve}
-    # Matplotlib has ten colours, and DOTA more classes.
-    lines = [
-        axes.plot(curve.recall, curve.precision, ("-", "--", ":")[index // 10 % 3])[0]
-        for index, curve in enumerate(curves.values())
-    ]
-    names = [f"{name}: 11-point AP {100 * curve.ap_11_point:.1f}" for name, curve in curves.items()]
-    for text in figure.legend(lines, names, loc="outside right upper").get_texts():
-        text.set_parse_math(False)
-    axes.grid(alpha=0.3)
-    with io.atomic_write(path) as draft:
-        figure.savefig(draft, format=path.suffix[1:] or "png", dpi=150)
+def _listed(classes: Mapping[str, int]) -> str:
+    return ", ".join(f"{name} ({count(number, 'detection')})" for name, number in classes.items())

@@ -1,18 +1,11 @@
-"""Finds the pairs of a label and a detection that overlap, without any image's full matrix."""
+"""The pairs of a label and a detection that overlap, and the greedy choice among them."""
 
-from collections.abc import Callable
-from functools import partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from .. import quad_iou
-from .objects import Objects, Vector
-
-# Candidates a step. Their arrays stay in the cache, however crowded an image is.
-_STEP = 2**16
-
-Measure = Callable[[Vector, Vector], Vector]
+from .. import overlapping_pairs
+from .inputs import Vector
 
 
 class Pairs(NamedTuple):
@@ -27,58 +20,33 @@ class Pairs(NamedTuple):
         return self.select(np.lexsort(keys[::-1]))
 
 
-def bounds(quads: Vector) -> tuple[Vector, Vector]:
-    """The least and the greatest x and y, each of shape (2, N)."""
-    a, b, c, d = np.ascontiguousarray(quads.transpose(1, 2, 0))
-    return np.minimum(np.minimum(a, b), np.minimum(c, d)), np.maximum(np.maximum(a, b), np.maximum(c, d))
-
-
-def _keys(group: Vector, x: Vector) -> Vector:
-    """NumPy orders complex numbers by their real part first, so these sort by group and then by x."""
-    keys = group.astype(complex)
-    keys.imag = x
-    return keys
-
-
-def overlap_of(labels: Vector, detections: Vector, mode: str = "iou") -> Measure:
-    """With "iof", the share of the detection."""
-    measure = partial(quad_iou, mode=mode, aligned=True)
-    return lambda label, detection: measure(detections.take(detection, 0), labels.take(label, 0))
-
-
 def find_pairs(
-    truth: Objects,
-    found: Objects,
-    above: float,
-    measure: Measure | None = None,
-    groups: tuple[Vector, Vector] | None = None,
+    labels: Vector, detections: Vector, groups: tuple[Vector, Vector], above: float, mode: Literal["iou", "iof"] = "iou"
 ) -> Pairs:
-    """The pairs of one group whose upright bounds meet, and whose measure is above a floor.
+    """The shapes of one group that overlap by more than `above`. "iof" is the share of the detection."""
+    detection, label, value = overlapping_pairs(detections, labels, above, mode=mode, labels=groups[::-1])
+    return Pairs(label, detection, value)
 
-    By default the measure is the IoU, and a group is an image.
-    """
-    measure = measure or overlap_of(truth.quads, found.quads)
-    label_group, detection_group = groups or (truth.image, found.image)
-    (low, high), (own_low, own_high) = bounds(truth.quads), bounds(found.quads)
 
-    # With labels in the order of their left ends, a detection's candidates are one run of them.
-    usable = np.flatnonzero(np.isfinite(truth.quads).all(axis=(1, 2)))
-    labels = usable[np.argsort(_keys(label_group, low[0])[usable])]
-    lefts = _keys(label_group, low[0])[labels]
-    furthest_rights = np.maximum.accumulate(_keys(label_group, high[0])[labels])
-    first = np.searchsorted(furthest_rights, _keys(detection_group, own_low[0]))
-    counts = (np.searchsorted(lefts, _keys(detection_group, own_high[0]), "right") - first).clip(min=0)
-    tops, bottoms, ends = low[1, labels], high[1, labels], counts.cumsum()
+def is_first(values: Vector) -> Vector:
+    """Whether each of these indices occurs for the first time."""
+    places = np.arange(len(values))
+    first = np.full(values.max(initial=-1) + 1, len(values))
+    np.minimum.at(first, values, places)
+    return first[values] == places  # type: ignore[no-any-return]
 
-    parts, start = [Pairs(labels[:0], labels[:0], tops[:0])], 0
-    while start < len(found):
-        before = ends[start] - counts[start]
-        step = slice(start, max(start + 1, int(np.searchsorted(ends, before + _STEP))))
-        start, sizes = step.stop, counts[step]
-        places = np.arange(before, ends[start - 1]) + np.repeat(first[step] - (ends[step] - sizes), sizes)
-        near = tops[places] <= np.repeat(own_high[1, step], sizes)
-        near = np.flatnonzero(near & (bottoms[places] >= np.repeat(own_low[1, step], sizes)))
-        label, detection = labels[places[near]], np.repeat(np.arange(step.start, step.stop), sizes)[near]
-        part = Pairs(label, detection, measure(label, detection))
-        parts.append(part.select(part.value > above))
-    return Pairs(*map(np.concatenate, zip(*parts, strict=True)))
+
+def take_in_turn(label: Vector, detection: Vector) -> Vector:
+    """Goes through pairs in order, and takes each whose label and detection are both free. Returns their indices."""
+    # Nothing can come before a pair that is the first of both its label and its detection. That settles most pairs.
+    taken = is_first(label) & is_first(detection)
+    used_labels, used_detections = (np.zeros(side.max(initial=-1) + 1, dtype=bool) for side in (label, detection))
+    used_labels[label[taken]] = used_detections[detection[taken]] = True
+    rest = np.flatnonzero(~used_labels[label] & ~used_detections[detection])
+    labels, detections = set(), set()
+    for index, one, other in zip(rest.tolist(), label[rest].tolist(), detection[rest].tolist(), strict=True):
+        if one not in labels and other not in detections:
+            labels.add(one)
+            detections.add(other)
+            taken[index] = True
+    return np.flatnonzero(taken)

@@ -22,25 +22,28 @@ def proposal_recall(
     format: str | None = None,
     **reading: Any,
 ) -> dict[int, dict[str, float]]:
-    """The share of labels that one of their image's best proposals reaches. Classes and ignored labels play no part.
+    """The share of the labels that are overlapped well enough by one of the best proposals of their image.
+
+    Classes play no part, and ignored labels do not count.
 
     Args:
-        labels: As in :func:`evaluate`, as are ``format`` and ``reading``.
-        proposals: They rank by score or, if they have none, by their order.
-        counts: How many proposals of each image to use.
+        labels: The ground truth, in any form that :func:`evaluate` takes.
+        proposals: The proposals, in any of those forms. They rank by score or, if they have none, by their order.
+        counts: How many proposals of each image to use. The result has an entry for each of these numbers.
+        format: The format of the files, if paths are given.
+        reading: ``results_format``, ``images``, ``class_names`` and ``progress`` mean what they do in :func:`evaluate`.
 
     Returns:
-        For each count, the recall at an IoU of at least ``"0.5"`` and ``"0.75"``, and the ``"average"`` over 0.5, 0.55,
-        ..., 0.95.
+        For each count, a dict of the recall at an IoU of at least ``"0.5"``, the recall at ``"0.75"``, and the
+        ``"average"`` recall over the thresholds 0.5, 0.55, ..., 0.95.
 
     >>> proposal_recall([[[5, 5, 8, 2, 0]]], [[[0, 0, 1, 1, 0], [7, 5, 8, 2, 0]]], counts=[1, 2])
     {1: {'0.5': 0.0, '0.75': 0.0, 'average': 0.0}, 2: {'0.5': 1.0, '0.75': 0.0, 'average': 0.3}}
     """
     counts = [whole_number("counts", count, 1) for count in counts]
     _, truth, found = read_both(labels, proposals, format, **reading)
-    pairs = find_pairs(truth, found, 0.49)
-    place = np.empty(len(found), dtype=int)
-    place[np.lexsort([found.rank, found.image])] = np.arange(len(found)) - np.searchsorted(found.image, found.image)
+    pairs = find_pairs(truth.quads, found.quads, (truth.image, found.image), np.nextafter(_THRESHOLDS[0], 0))
+    place = found.rank_within(found.image)
     table = {}
     for count in counts:
         best, used = np.zeros(len(truth)), pairs.select(place[pairs.detection] < count)

@@ -1,104 +1,171 @@
-"""ICDAR2013's two protocols, in which a word may be found in pieces, or several words as one."""
+"""ICDAR2013's two protocols, in which a word may be found in pieces, or several words as one.
 
-from collections import Counter, defaultdict
+A worse detection can undo the match of better ones, so a curve needs the matches at every score. Here the detections
+come in one at a time, best first, and "time" is the rank of the latest. The three passes of the protocol run once, and
+say of each match from when to when it holds.
+"""
+
 from collections.abc import Iterator
-from functools import partial
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from .objects import Objects, Vector
-from .pairs import bounds, find_pairs, overlap_of
+from .. import quad_iou
+from .inputs import Vector
+from .objects import Objects
+from .pairs import find_pairs
 from .results import Credit
 
 MIN_RECALL, MIN_PRECISION, SPLIT_CREDIT = 0.8, 0.4, 0.8
 
-
-class Overlap(NamedTuple):
-    label: int
-    detection: int
-    recall: float  # the share of the label
-    precision: float  # the share of the detection
-    counts: bool  # neither is ignored
-    close: bool  # their centres
+# From the first time up to, but not including, the second.
+Span = tuple[int, int]
 
 
-def _upright(objects: Objects) -> tuple[Vector, Vector, Vector]:
+class Match(NamedTuple):
+    start: int
+    end: int
+    # What it adds to the two sums.
+    recall: float
+    precision: float
+
+
+def _upright(quads: Vector) -> tuple[Vector, Vector, Vector]:
     """The bounds as quadrilaterals, their centres and their diagonals."""
-    low, high = bounds(np.where(np.isfinite(objects.quads), objects.quads, np.nan))
-    quads = np.stack([low[0], low[1], high[0], low[1], high[0], high[1], low[0], high[1]], axis=1).reshape(-1, 4, 2)
-    return quads, (low + high) / 2, np.hypot(*(high - low))
+    corners = np.ascontiguousarray(np.where(np.isfinite(quads), quads, np.nan).transpose(1, 2, 0))
+    low, high = corners.min(axis=0), corners.max(axis=0)
+    bounds = np.stack([low[0], low[1], high[0], low[1], high[0], high[1], low[0], high[1]], axis=1).reshape(-1, 4, 2)
+    return bounds, (low + high) / 2, np.hypot(*(high - low))
 
 
-def icdar2013(truth: Objects, found: Objects, _: float, deteval: bool = False) -> Credit:
-    (labels, centres, diagonals), (detections, own_centres, own_diagonals) = _upright(truth), _upright(found)
-    pairs = find_pairs(truth, found, 0, overlap_of(labels, detections, "iof"))
-    label, detection, precision = pairs.sorted_by(pairs.label, pairs.detection)
-    recall = overlap_of(detections, labels, "iof")(detection, label)
+def _second_times(label: Vector, time: Vector, count: int, never: int) -> Vector:
+    """When each label gets the second of these pairs."""
+    first, second = np.full((2, count), never)
+    np.minimum.at(first, label, time)
+    later = time > first[label]
+    np.minimum.at(second, label[later], time[later])
+    return second  # type: ignore[no-any-return]
+
+
+def _without(spans: list[Span], holes: list[Span]) -> list[Span]:
+    """Both lists are in order."""
+    for low, high in holes:
+        spans = [(a, b) for start, end in spans for a, b in ((start, min(end, low)), (max(start, high), end)) if a < b]
+    return spans
+
+
+def _sweep(
+    owner: list[Span], parts: list[list[Span]], shares: list[float], needed: float, digits: int | None
+) -> Iterator[tuple[int, int, int]]:
+    """The spans in which the owner is free and the shares of its free parts reach what is needed, with their number."""
+    changes = sorted((time, index) for index, spans in enumerate([*parts, owner]) for span in spans for time in span)
+    free, total, count = [False] * (len(parts) + 1), 0.0, 0
+    for (time, index), (following, _) in pairwise(changes):
+        free[index] = not free[index]
+        if index < len(parts):
+            sign = 1 if free[index] else -1
+            total, count = total + sign * shares[index], count + sign
+        if time < following and free[-1]:
+            enough = total >= needed
+            if abs(total - needed) < 1e-4:  # a close call is summed in order and rounded, as the scripts do
+                exact = sum(share for share, is_free in zip(shares, free, strict=False) if is_free)
+                enough = (exact if digits is None else round(exact, digits)) >= needed
+            if enough:
+                yield time, following, count
+
+
+def _take_groups(
+    owner: Vector,
+    part: Vector,
+    share: Vector,
+    needed: float,
+    digits: int | None,
+    free_owners: list[list[Span]],
+    free_parts: list[list[Span]],
+    not_before: Vector,
+) -> Iterator[tuple[int, int, int]]:
+    """Lets each owner in turn take all its free parts, whenever they suffice, and marks both as used for that long."""
+    order = np.lexsort([part, owner])
+    rows = zip(owner[order].tolist(), part[order].tolist(), share[order].tolist(), strict=True)
+    for index, group in groupby(rows, lambda row: row[0]):
+        _, parts, shares = map(list, zip(*group, strict=True))
+        spans = [free_parts[one] for one in parts]
+        if not any(spans):
+            continue
+        taken: list[Span] = []
+        for start, end, count in _sweep(
+            _without(free_owners[index], [(0, not_before[index])]), spans, shares, needed, digits
+        ):
+            yield start, end, count
+            taken.append((taken.pop()[0] if taken and taken[-1][1] == start else start, end))
+        free_owners[index] = _without(free_owners[index], taken)
+        for one in parts:
+            free_parts[one] = _without(free_parts[one], taken)
+
+
+def icdar2013(truth: Objects, found: Objects) -> Credit:
+    return _match(truth, found, deteval=False)
+
+
+def deteval(truth: Objects, found: Objects) -> Credit:
+    return _match(truth, found, deteval=True)
+
+
+def _match(truth: Objects, found: Objects, deteval: bool) -> Credit:
+    (labels, centres, diagonals), (detections, own_centres, own_diagonals) = map(_upright, (truth.quads, found.quads))
+    label, detection, precision = find_pairs(labels, detections, (truth.image, found.image), 0, "iof")
+    recall = quad_iou(labels[label], detections[detection], mode="iof", aligned=True)
     counted = np.ones(len(found), dtype=bool)
     counted[detection[truth.ignore[label] & (precision > MIN_PRECISION)]] = False
-    distance = np.hypot(*(centres[:, label] - own_centres[:, detection]))
-    close = 2 * distance < diagonals[label] + own_diagonals[detection]
-    columns = label, detection, recall, precision, ~truth.ignore[label] & counted[detection], close
-    overlaps = list(map(Overlap._make, zip(*(column.tolist() for column in columns), strict=True)))
+    counts, time, never = ~truth.ignore[label] & counted[detection], found.rank[detection], len(found)
+    # DetEval leaves the first pass to objects that overlap one other, and the later passes to those that overlap more.
+    label_is_shared = _second_times(label[counts], time[counts], len(truth), never)
+    detection_is_shared = np.bincount(detection[counts], minlength=len(found)) > 1
 
-    gains = np.zeros((2, len(found)))
-    for index, *gain in _matches(overlaps, deteval):
-        gains[:, index] = gain
-    return Credit(gains[0], gains[1], counted, by_rank=partial(_gains_by_rank, overlaps, found, deteval))
+    # One to one: a good pair holds until its label gets a second one.
+    good = (recall >= MIN_RECALL) & (precision >= MIN_PRECISION)
+    close = 2 * np.hypot(*(centres[:, label] - own_centres[:, detection])) < diagonals[label] + own_diagonals[detection]
+    single = good & counts & close & (np.bincount(detection[good], minlength=len(found))[detection] == 1)
+    end = _second_times(label[good], time[good], len(truth), never)[label]
+    if deteval:
+        single, end = single & ~detection_is_shared[detection], np.minimum(end, label_is_shared[label])
+    single &= time < end
+    free_labels, free_detections = [[(0, never)]] * len(truth), [[(rank, never)] for rank in found.rank.tolist()]
+    matches = []
+    for one, other, start, stop in zip(
+        *(column[single].tolist() for column in (label, detection, time, end)), strict=True
+    ):
+        matches.append(Match(start, stop, 1, 1))
+        free_labels[one] = _without(free_labels[one], [(start, stop)])
+        free_detections[other] = _without(free_detections[other], [(start, stop)])
 
+    # One label, found in pieces.
+    digits, usable = 4 if deteval else None, counts & (precision >= MIN_PRECISION)
+    pairs = label[usable], detection[usable], recall[usable]
+    for start, stop, pieces in _take_groups(
+        *pairs, MIN_RECALL, digits, free_labels, free_detections, label_is_shared * deteval
+    ):
+        credit = 1 if deteval and pieces == 1 else SPLIT_CREDIT
+        matches.append(Match(start, stop, credit, credit * pieces))
 
-def _matches(overlaps: list[Overlap], deteval: bool) -> Iterator[tuple[int, float, float]]:
-    """For each match, one of its detections, and what it adds to the sums of recall and precision."""
-    good = [pair for pair in overlaps if pair.recall >= MIN_RECALL and pair.precision >= MIN_PRECISION]
-    good_of_label, good_of_detection = Counter(pair.label for pair in good), Counter(pair.detection for pair in good)
-    of_label, of_detection = defaultdict(list), defaultdict(list)
-    for pair in overlaps:
-        if pair.counts:
-            of_label[pair.label].append(pair)
-            of_detection[pair.detection].append(pair)
-    labels: set[int] = set()
-    detections: set[int] = set()
-
-    def take(pairs: list[Overlap]) -> None:
-        labels.update(pair.label for pair in pairs)
-        detections.update(pair.detection for pair in pairs)
-
-    def free(pairs: list[Overlap]) -> list[Overlap]:
-        # DetEval leaves these passes to objects that overlap several, and the first to those that overlap one.
-        if deteval and len(pairs) < 2:
-            return []
-        return [pair for pair in pairs if pair.label not in labels and pair.detection not in detections]
-
-    def total(shares: list[float]) -> float:
-        return round(sum(shares), 4) if deteval else sum(shares)
-
-    for pair in good:
-        alone = not deteval or len(of_label[pair.label]) == len(of_detection[pair.detection]) == 1
-        if pair.counts and pair.close and alone and good_of_label[pair.label] == good_of_detection[pair.detection] == 1:
-            take([pair])
-            yield pair.detection, 1, 1
-    for label in sorted(of_label):
-        pieces = [pair for pair in free(of_label[label]) if pair.precision >= MIN_PRECISION]
-        if total([pair.recall for pair in pieces]) >= MIN_RECALL:
-            take(pieces)
-            credit = 1 if deteval and len(pieces) == 1 else SPLIT_CREDIT
-            yield pieces[0].detection, credit, credit * len(pieces)
-    for detection in sorted(of_detection):
-        words = [pair for pair in free(of_detection[detection]) if pair.recall >= MIN_RECALL]
-        if total([pair.precision for pair in words]) >= MIN_PRECISION:
-            take(words)
-            yield detection, len(words), 1
+    # Several labels, found as one.
+    usable = counts & (recall >= MIN_RECALL) & (detection_is_shared[detection] | (not deteval))
+    pairs = detection[usable], label[usable], precision[usable]
+    for start, stop, words in _take_groups(
+        *pairs, MIN_PRECISION, digits, free_detections, free_labels, np.zeros(len(found), dtype=int)
+    ):
+        matches.append(Match(start, stop, words, 1))
+    return _credit(matches, found, counted)
 
 
-def _gains_by_rank(overlaps: list[Overlap], found: Objects, deteval: bool) -> Vector:
-    """A worse detection can undo the match of better ones, so each image is scored anew as each one comes in."""
-    gains, rank = np.zeros((2, len(found))), found.rank.tolist()
-    for _, group in groupby(overlaps, lambda pair: found.image[pair.detection]):
-        own, before = list(group), np.zeros(2)
-        for detection in sorted({pair.detection for pair in own}, key=rank.__getitem__):
-            so_far = [pair for pair in own if rank[pair.detection] <= rank[detection]]
-            after = np.array([(0, 0, 0), *_matches(so_far, deteval)]).sum(axis=0)[1:]
-            gains[:, detection], before = after - before, after
-    return gains
+def _credit(matches: list[Match], found: Objects, counted: Vector) -> Credit:
+    """A match goes to the detection with which it starts, and is taken from the one with which it ends."""
+    table = np.array(matches, dtype=float).reshape(-1, len(Match._fields)).T
+    (start, end), gains = table[:2].astype(int), table[2:]
+
+    def by_detection(times: Vector, amounts: Vector) -> Vector:
+        return np.stack([np.bincount(times, row, len(found) + 1)[found.rank] for row in amounts])
+
+    recall, precision = by_detection(start, gains * (end == len(found)))
+    return Credit(recall, precision, counted, steps=by_detection(start, gains) - by_detection(end, gains))
