@@ -1,0 +1,168 @@
+"""Turns the detections of tiles into those of the whole image."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Generic
+
+import torch
+from torch import Tensor
+from typing_extensions import NamedTuple
+
+from .._core.arrays import Array, ArrayLike, Data, like_inputs, to_tensors
+from .._core.checks import check_shape, geometry_dtype
+from .._core.items import BOUNDS, BOX, LABEL, NUMBER, Item
+from ..boxes.measures import to_xyxy
+from ..functional.min_area_box import min_area_box
+from ..functional.nms import nms, quad_nms
+from ..functional.to_corners import to_corners
+from ._linking import link_views
+from ._shapes import (
+    as_boxes,
+    check_shapes,
+    check_windows,
+    clip_to_windows,
+    moved,
+    positions_by_value,
+    shaped_like,
+    turned_like,
+)
+
+# That of DOTA's ResultMerge.py.
+IOU_THRESHOLD = 0.3
+
+
+class MergedTiles(NamedTuple, Generic[Array]):
+    """The K objects that :func:`merge_tiles` finds, from the best score down.
+
+    Attributes:
+        boxes: Boxes ``(K, 5)`` in the whole image's coordinates, or quadrilaterals ``(K, 4, 2)`` if those were given.
+        scores: The best score that any tile gave each object.
+        labels: Each object's class, or ``None`` if no classes were given.
+    """
+
+    boxes: Array
+    scores: Array
+    labels: Array | None
+
+
+def merge_tiles(
+    boxes: Sequence[ArrayLike[Array]],
+    scores: Sequence[Data],
+    windows: Data,
+    *,
+    labels: Sequence[Data] | None = None,
+    iou_threshold: float = IOU_THRESHOLD,
+) -> MergedTiles[Array]:
+    """Merges the detections of overlapping tiles, so that each object of the whole image has one box.
+
+    An object that some tile saw whole keeps that tile's box. The pieces of an object that no tile saw whole are joined
+    into the smallest box around them. Then :func:`nms` removes the remaining duplicates. Memory grows linearly with the
+    number of detections. There is no gradient.
+
+    Args:
+        boxes: A list with each window's detections, in pixels from that window's top left corner. They are all boxes of
+            shape ``(N, 5)``, or all quadrilaterals of shape ``(N, 4, 2)``. Run the detector's own NMS on them first.
+        scores: A list with each window's scores, of shape ``(N,)``.
+        windows: ``(left, top, right, bottom)`` of shape ``(T, 4)``, such as :func:`tile_windows` returns. They may
+            differ in size, and need not form a grid.
+        labels: A list with the classes of each window's detections, as numbers of shape ``(N,)``. Only detections of
+            one class are joined or suppress each other.
+        iou_threshold: In the last step, a box is removed if a better one overlaps it by more than this.
+
+    Returns:
+        :class:`MergedTiles`, which holds tensors if ``boxes`` does.
+
+    Each of these two tiles sees a part of one long pier:
+
+    >>> windows = torch.tensor([[0, 0, 100, 100], [80, 0, 180, 100]])
+    >>> boxes = [torch.tensor([[60, 50, 80, 8, 0.0]]), torch.tensor([[35, 50, 70, 8, 0.0]])]
+    >>> merge_tiles(boxes, [torch.tensor([0.8]), torch.tensor([0.9])], windows)
+    MergedTiles(boxes=tensor([[ 85.,  50., 130.,   8.,   0.]]), scores=tensor([0.9000]), labels=None)
+    """
+    (frames,), _ = to_tensors(windows=(windows, BOUNDS))
+    check_windows(frames)
+    shapes, counts, any_tensor = _concatenate("boxes", boxes, BOX, len(frames))
+    check_shapes("boxes", shapes)
+    shapes = shapes.to(geometry_dtype(boxes=shapes))
+    frames = frames.detach().to(shapes)
+
+    def column(name: str, entries: Sequence[Data], item: Item) -> Tensor:
+        values, own_counts, _ = _concatenate(name, entries, item, len(frames))
+        check_shape(name, values, values.ndim == 1, "(N,) for each window")
+        for index, (count, own_count) in enumerate(zip(counts, own_counts, strict=True)):
+            if count != own_count:
+                raise ValueError(f"{name}[{index}]: expected one for each of {count} boxes, got {own_count}")
+        return values.to(shapes.device)
+
+    all_scores = column("scores", scores, NUMBER)
+    classes = None if labels is None else column("labels", labels, LABEL._replace(optional=False))
+    tile = torch.repeat_interleave(torch.tensor(counts, dtype=torch.int64, device=shapes.device))
+    merged, best = merge_objects(
+        moved(shapes, frames[:, :2][tile]), all_scores, classes, tile, frames, iou_threshold=iou_threshold
+    )
+    fields = merged, all_scores[best], None if classes is None else classes[best]
+    return MergedTiles._make(field if field is None else like_inputs(field, any_tensor) for field in fields)
+
+
+def _concatenate(name: str, entries: Any, item: Item, windows: int) -> tuple[Tensor, list[int], bool]:
+    """All windows' entries as one tensor, the length of each, and whether any was a tensor."""
+    if not hasattr(entries, "__len__") or len(entries) != windows:
+        raise ValueError(f"{name}: expected a list with an entry for each of {windows} windows")
+    tensors, any_tensor = to_tensors(**{f"{name}[{index}]": (entry, item) for index, entry in enumerate(entries)})
+    if any(tensor.ndim == 0 for tensor in tensors):
+        raise ValueError(f"{name}: expected an array for each window, got a number")
+    # An empty entry has no say in the shape or the dtype.
+    filled = [tensor for tensor in tensors if tensor.shape[0]] or tensors[:1]
+    if len(kinds := {tuple(tensor.shape[1:]) for tensor in filled}) > 1:
+        raise ValueError(f"{name}: expected entries of one kind, got rows of the shapes {sorted(kinds)}")
+    joined = torch.cat(filled).detach() if filled else torch.empty(0, *item.fields, dtype=item.empty_dtype)
+    return joined, [tensor.shape[0] for tensor in tensors], any_tensor
+
+
+def merge_objects(
+    shapes: Tensor, scores: Tensor, classes: Tensor | None, tile: Tensor, windows: Tensor, *, iou_threshold: float
+) -> tuple[Tensor, Tensor]:
+    """Takes shapes in the image's coordinates. Returns the merged ones, and the index of the best view of each."""
+    boxes = as_boxes(shapes)
+    members, group, scraps = link_views(boxes, classes, tile, windows)
+    groups = int(group.max()) + 1 if len(group) else 0
+    # Best first, so that the least place in a group is its best view. The sort puts NaN first, so it is negated.
+    order = (-scores[members].double()).argsort(stable=True)
+    members, group = members[order], group[order]
+    place = torch.arange(len(members), device=members.device)
+
+    def least(values: Tensor) -> Tensor:
+        index = group.view(-1, *[1] * (values.ndim - 1)).expand_as(values)
+        return values.new_empty(groups, *values.shape[1:]).scatter_reduce_(0, index, values, "amin", include_self=False)
+
+    # A view is complete if its window holds all that any window saw. Right and bottom are negated, to make them least.
+    signs = windows.new_tensor([1, 1, -1, -1])
+    visible, frame = clip_to_windows(boxes[members], windows, tile[members]), windows[tile[members]] * signs
+    seen = least((to_xyxy(visible) * signs).maximum(frame))
+    complete = least(place.where((frame <= seen[group]).all(dim=1), len(members)))
+    best, is_joined = members[least(place)], complete == len(members)
+
+    merged = shapes.clone()
+    merged[best[~is_joined]] = shapes[members[complete[~is_joined]]]
+    in_pieces = is_joined[group]
+    joints = _boxes_around(visible[in_pieces], group[in_pieces])
+    merged[best[is_joined]] = shaped_like(shapes, turned_like(joints, boxes[best[is_joined], 4]))
+
+    remains = torch.ones_like(tile, dtype=torch.bool)
+    remains[members] = remains[scraps] = False
+    remains[best] = True
+    rows = remains.nonzero()[:, 0]
+    suppress = quad_nms if shapes.ndim == 3 else nms
+    kept = rows[suppress(merged[rows], scores[rows], iou_threshold, labels=None if classes is None else classes[rows])]
+    return merged[kept], kept
+
+
+def _boxes_around(boxes: Tensor, group: Tensor) -> Tensor:
+    """The smallest box around each group of boxes, in the order of the groups' numbers."""
+    ordered, order = group.sort(stable=True)
+    sizes = ordered.unique_consecutive(return_counts=True)[1]
+    corners, starts = to_corners(boxes[order]), sizes.cumsum(0) - sizes
+    around = boxes.new_full((len(sizes), 5), math.nan)
+    for size, rows in positions_by_value(sizes):
+        around[rows] = min_area_box(corners[starts[rows, None] + torch.arange(size, device=rows.device)].flatten(1, 2))
+    return around
