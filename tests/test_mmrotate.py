@@ -45,7 +45,8 @@ def shrink(part):
         shrink(child)
 
 
-def sample(quads):
+def sample(loader):
+    quads = "'rbox'" not in str(loader.dataset)  # no step converts them
     shape = {"img_shape": (SIZE, SIZE), "ori_shape": (SIZE, SIZE), "scale_factor": (1.0, 1.0), "img_id": "a"}
     shapes = QuadriBoxes(to_corners(BOXES).flatten(1)) if quads else RotatedBoxes(BOXES.clone())
     objects = InstanceData(bboxes=shapes, labels=torch.zeros(len(BOXES), dtype=torch.int64))
@@ -57,16 +58,16 @@ def sample(quads):
 def test_a_family_trains_predicts_and_is_scored(family, monkeypatch):
     if family == "convnext":
         pytest.importorskip("mmcls", reason="this backbone is in mmcls, which needs mmcv-lite 2.0")
-    if family == "sasm_reppoints":  # its loss calls cuda() whatever the device
-        monkeypatch.setattr(torch.Tensor, "cuda", lambda tensor: tensor)
     register_all_modules()
     config = Config.fromfile(min((CONFIGS / family).glob("*dota.py"), key=lambda path: (len(path.name), path.name)))
     shrink(config.model)
+    if family == "sasm_reppoints":
+        config.model.train_cfg.refine.assigner.topk = 1  # the coarsest map has one cell
+        monkeypatch.setattr(torch.Tensor, "cuda", lambda tensor: tensor)  # its loss calls this whatever the device
     model = revert_sync_batchnorm(MODELS.build(config.model))
     model.init_weights()
-    quads = "qbox" in Path(config.filename).name
 
-    losses = model(**model.data_preprocessor(sample(quads), training=True), mode="loss")
+    losses = model(**model.data_preprocessor(sample(config.train_dataloader), training=True), mode="loss")
     loss, _ = model.parse_losses(losses)
     loss.backward()
     gradients = [weight.grad for weight in model.neck.parameters() if weight.grad is not None]
@@ -74,7 +75,7 @@ def test_a_family_trains_predicts_and_is_scored(family, monkeypatch):
     assert 0 < torch.nn.utils.get_total_norm(gradients) < math.inf
 
     with torch.no_grad():
-        (found,) = model.eval().val_step(sample(quads))
+        (found,) = model.eval().val_step(sample(config.val_dataloader))
     assert len(found.pred_instances) > 0
 
     monkeypatch.setattr(mean_ap, "get_context", lambda _: dummy)  # threads: four processes take 20 s to start
