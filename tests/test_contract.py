@@ -85,7 +85,8 @@ def test_an_array_joins_a_tensor(device, call):
 
 @each_call()
 def test_the_thread_count_does_not_matter(call, set_threads):
-    inputs = call.inputs("cpu", 1500)
+    # NMS shares its work out in districts of 4,096 boxes.
+    inputs = call.inputs("cpu", 1500 if call.fixed_size or call.pools else 10_000)
     set_threads(1)
     expected = run(call.function, inputs, call.differentiable)
     set_threads(3)

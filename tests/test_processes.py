@@ -2,9 +2,9 @@
 
 import copy
 import gc
-import multiprocessing
 import os
 import pickle
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -42,17 +42,62 @@ def test_data_loader_workers(set_threads, start):
     assert_equal(list(loader), expected)
 
 
-def overlaps_and_keeps(boxes):
-    return int((ops.box_iou(boxes, boxes) > 0).sum()), ops.nms(boxes, boxes[:, 0], 0.5).tolist()
+FORKED = """
+import multiprocessing, torch, rotated_ops as ops
+torch.set_num_threads(2)
+boxes = (torch.rand(100_000, 5) * torch.tensor([9000, 9000, 40, 10, 3])).numpy()
+labels = {"a": ops.io.Labels.from_boxes(boxes[:9000])}
+
+def work(_):
+    # Kernels of ours, and torch's own ops on inputs that it shares out.
+    results = ops.box_iou(boxes[:3000], boxes[:3000]), ops.nms(boxes, boxes[:, 0], 0.5), ops.link_text(boxes).groups
+    results += ops.to_xyxy(boxes), ops.clip(boxes, (99, 99)), ops.resize(boxes, (9, 9), (7, 5))
+    return [result.tobytes().__hash__() for result in results], ops.metrics.evaluate(labels, labels, "iou").recall
+
+expected = work(0)
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    print(pool.map_async(work, range(2)).get(timeout=60) == [expected] * 2, work(0) == expected)
+"""
 
 
 @on_linux
-def test_a_forked_pool_after_the_parent_has_used_threads(set_threads):
-    set_threads(2)
-    boxes = random_boxes(3000).numpy()
-    expected = overlaps_and_keeps(boxes)
-    with multiprocessing.get_context("fork").Pool(2) as pool:
-        assert pool.map_async(overlaps_and_keeps, [boxes] * 2).get(timeout=60) == [expected] * 2
+def test_a_forked_pool_after_the_parent_has_used_threads():
+    assert subprocess.check_output([sys.executable, "-c", FORKED], text=True).split() == ["True", "True"]
+
+
+def _pile(count):
+    """Sticks through one point: all overlap, and none by much."""
+    boxes = torch.tensor([0, 0, 1000, 1e-3, 0]).repeat(count, 1)
+    boxes[:, 4] = torch.arange(count) * (3 / count)
+    return boxes
+
+
+# Each would take minutes, so only an interrupt ends it soon.
+LONG_CALLS = {
+    "nms": lambda pile: ops.nms(pile, pile[:, 4], 0.9),
+    "quad_nms": lambda pile: ops.quad_nms(ops.to_corners(pile), pile[:, 4], 0.9),
+    "soft_nms": lambda pile: ops.soft_nms(pile, pile[:, 4] + 1),
+    "link_text": lambda pile: ops.link_text(pile, max_angle=0),
+    "match_anchors": lambda pile: ops.match_anchors(pile, pile),
+    "rroi_align": lambda pile: ops.rroi_align(torch.ones(1, 1, 999, 999), [pile[:999].clamp(min=499)], 7, 1, 1024),
+}
+
+
+@on_linux
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize("name", LONG_CALLS)
+def test_ctrl_c_stops_a_long_call(set_threads, name, threads):
+    set_threads(threads)
+    pile, before = _pile(300_000), signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.setitimer(signal.ITIMER_REAL, 0.3)
+    try:
+        with pytest.raises(KeyboardInterrupt) as caught:
+            LONG_CALLS[name](pile)
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, before)
+    assert "rotated_ops" in "".join(str(entry.path) for entry in caught.traceback)
+    assert ops.box_iou(pile[:1], pile[:1]).item() == 1
 
 
 @pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda module: pickle.loads(pickle.dumps(module))])

@@ -28,3 +28,6 @@ CALLS = {
     "convert": Call(partial(ops.convert, src="opencv", dst="rrpn"), one_set, True),
     "canonicalize": Call(partial(ops.canonicalize, form="oc"), one_set, True),
 }
+CALLS["enlarge by margins"] = Call(
+    lambda b, m: ops.enlarge(b, margin=m), lambda n: [random_boxes(n), torch.rand(n)], True
+)
