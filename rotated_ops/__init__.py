@@ -27,6 +27,7 @@ from .functional.crop import crop
 from .functional.draw_boxes import draw_boxes
 from .functional.fuse_boxes import fuse_boxes
 from .functional.link_text import link_text
+from .functional.match_points import MatchedPoints, match_points
 from .functional.min_area_box import min_area_box
 from .functional.nms import nms, nms_padded, quad_nms
 from .functional.overlapping_pairs import OverlappingPairs, overlapping_pairs
@@ -65,6 +66,7 @@ __all__ = [
     "AnchorMaps",
     "BoxCoder",
     "DistanceCoder",
+    "MatchedPoints",
     "MidpointCoder",
     "OverlappingPairs",
     "align_features",
@@ -86,6 +88,7 @@ __all__ = [
     "link_text",
     "losses",
     "match_anchors",
+    "match_points",
     "min_area_box",
     "multiscale_rroi_align",
     "nms",

@@ -1,7 +1,7 @@
 """Lets functions that are written for tensors take NumPy arrays and lists."""
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 import torch
@@ -15,9 +15,18 @@ from .items import BOX, Item
 # A function takes `ArrayLike[Array]` and returns `Array`. Only a tensor among the arguments binds the variable, so type
 # checkers infer a tensor if there is one, and otherwise the default.
 Array = TypeVar("Array", Tensor, NDArray[Any], default=NDArray[Any])
-ArrayLike: TypeAlias = NDArray[Any] | Sequence[Any] | Array
+_Result = TypeVar("_Result", covariant=True)
+
+
+class _TensorLike(Protocol[_Result]):
+    """Tensors have this method, and arrays do not. Unlike the tensor's own type, it says Tensor for a subclass too."""
+
+    def detach(self) -> _Result: ...
+
+
+ArrayLike: TypeAlias = _TensorLike[Array] | NDArray[Any] | Sequence[Any]
 # For arguments that have no say in the type of the result.
-Data: TypeAlias = Tensor | NDArray[Any] | Sequence[Any]
+Data: TypeAlias = ArrayLike[Any]
 
 
 def _from_numpy(name: str, value: Any, item: Item) -> Tensor:
