@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 
 from . import peers
-from .records import record
+from .records import record_table
 from .rows import every_table
 from .tables import cells, markdown
 from .timing import describe_machine
@@ -42,7 +42,7 @@ def main() -> None:
         if "cv2" in names:
             importlib.import_module("cv2").setNumThreads(threads)
         title += f" ({threads} thread{'s' * (threads > 1)})" if on_cpu else ""
-        records = [record(row, names, args.device) for row in make_rows(args.device) if args.match in row.name]
+        records = record_table(make_rows, args.match, names, args.device)
         if records:
             print(f"\n## {title}\n\n{markdown(list(map(cells, records)))}", flush=True)
             saved[key] = {"title": title, "machine": machine, "records": records}

@@ -62,6 +62,7 @@ def nms_row(
     **targets: Any,
 ) -> Row:
     """Of boxes or quadrilaterals."""
+    shapes, scores, labels = scenes.varied(shapes, scores, labels)
     function, theirs = (ops.nms, peers.nms) if shapes.ndim == 2 else (ops.quad_nms, peers.quad_nms)
     ours = Contender(partial(function, shapes, scores, threshold, labels=labels))
     peer = only(

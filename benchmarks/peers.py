@@ -100,6 +100,9 @@ def nms(peer: str, boxes: Tensor, scores: Tensor, threshold: float) -> Contender
         data = {"xyxyxyxy": own, "index": np.arange(len(own))}
         found = lib.Detections(np.hstack([own.min(1), own.max(1)]), confidence=numbers, data=data)
         return Contender(lambda: found.with_nms(threshold, class_agnostic=True), lambda kept: kept.data["index"])
+    if peer == "ultralytics":  # by ProbIoU, and not greedy, so it keeps other boxes
+        tools = importlib.import_module("ultralytics.utils.nms")
+        return Contender(partial(tools.TorchNMS.fast_nms, own, scores, threshold, iou_func=tools.batch_probiou))
     return {
         "mmcv": Contender(lambda: lib.nms_rotated(own, scores, threshold), lambda result: result[1]),
         "detectron2": Contender(lambda: lib.nms_rotated(own, scores, threshold)),

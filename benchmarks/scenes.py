@@ -8,8 +8,30 @@ from torch import Tensor
 import rotated_ops as ops
 
 
+class Variant:
+    """Which of a table's sets of inputs is being made. Each has other seeds, and the timer goes round them."""
+
+    number = 0
+    was_asked = False
+
+    @classmethod
+    def generator(cls, seed: int) -> torch.Generator:
+        cls.was_asked = True
+        return torch.Generator().manual_seed(seed + 1000 * cls.number)
+
+
+def varied(shapes: Tensor, *columns: Tensor | None) -> list[Tensor | None]:
+    """For boxes or quadrilaterals that have no seed: the same scene, mirrored, and in another order."""
+    order = torch.randperm(len(shapes), generator=Variant.generator(0)).to(shapes.device)
+    if not Variant.number:
+        return [shapes, *columns]
+    x, y = 1 - Variant.number % 2 * 2, 1 - Variant.number // 2 % 2 * 2
+    signs = shapes.new_tensor([x, y, 1, 1, x * y] if shapes.ndim == 2 else [x, y])
+    return [(shapes * signs)[order], *(column if column is None else column[order] for column in columns)]
+
+
 def uniform(count: int, low: list[float], high: list[float], seed: int) -> Tensor:
-    share = torch.rand(count, len(low), generator=torch.Generator().manual_seed(seed))
+    share = torch.rand(count, len(low), generator=Variant.generator(seed))
     return torch.lerp(torch.tensor(low, dtype=torch.float32), torch.tensor(high, dtype=torch.float32), share)
 
 
@@ -30,7 +52,7 @@ def mixed_sizes(count: int, seed: int = 0) -> Tensor:
 
 def detections(count: int, objects: int, seed: int = 0) -> tuple[Tensor, Tensor]:
     """Jittered copies of objects, at 200 objects for each 1024 × 1024, and their distinct scores."""
-    generator = torch.Generator().manual_seed(seed + 1)
+    generator = Variant.generator(seed + 1)
     boxes = scattered(objects, seed, field=1024 * math.sqrt(objects / 200))[torch.arange(count) % objects]
     noise = torch.randn(count, 5, generator=generator) * 0.1
     boxes[:, :2] += noise[:, :2] * boxes[:, 2:4].amin(1, keepdim=True)

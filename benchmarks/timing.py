@@ -2,10 +2,11 @@
 
 import ctypes
 import functools
+import itertools
 import platform
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,12 +23,17 @@ class Timed(float):
     """What a call returns if it has timed the part of itself that counts."""
 
 
-def measure(call: Callable[[], Any], device: str) -> tuple[float, Any]:
-    """The median time of a call after one to warm up, and its result. A call of many seconds is timed once."""
+def measure(calls: Callable[[], Any] | Sequence[Callable[[], Any]], device: str) -> tuple[float, Any]:
+    """The median time of a call after one to warm up, and the first one's result.
+
+    Several calls take turns, so that the branch predictor cannot learn one input. A call of seconds is timed once.
+    """
+    calls = calls if isinstance(calls, Sequence) else [calls]
+    turns = itertools.cycle(calls)
 
     def timed(repeats: int) -> tuple[float, Any]:
         start = time.perf_counter()
-        for _ in range(repeats):
+        for call in itertools.islice(turns, repeats):
             result = None  # so that the next one can have its memory
             result = call()
         if device == "cuda":
@@ -37,9 +43,10 @@ def measure(call: Callable[[], Any], device: str) -> tuple[float, Any]:
     first, result = timed(1)
     if first > 2:
         return first, result
-    warm = timed(1)[0]
+    warm = timed(len(calls))[0]
     repeats = max(1, round(0.002 / warm))
-    samples = max(2, round(BUDGET_SECONDS / (warm * repeats)))
+    # The system stalls in bursts while it clears huge pages, so calls that are large enough to use them run longer.
+    samples = max(2, round(BUDGET_SECONDS * (4 if 2e-3 < warm < 0.2 else 1) / (warm * repeats)))
     return statistics.median([warm, *(timed(repeats)[0] for _ in range(samples))]), result
 
 

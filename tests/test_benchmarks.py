@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import references
 
-from benchmarks import accuracy, hard_pairs, records
+from benchmarks import accuracy, hard_pairs, records, rows, scenes
 
 needs_long_double = pytest.mark.skipif(np.finfo(np.longdouble).eps > 1e-18, reason="long double is only float64 here")
 
@@ -32,7 +32,20 @@ def test_targets_follow_the_size_and_the_peers():
         times = {name: seconds and {"seconds": seconds} for name, seconds in peers.items()}
         return records.targets({**unset, "boxes": boxes, "seconds": 20e-6, "peers": times})
 
-    assert verdicts(1000, mmcv=1.0, powerboxes=39e-6, cv2=None) == {"2×": False}
+    assert verdicts(1000, mmcv=1.0, powerboxes=39e-6) == {"2×": False}
+    assert verdicts(1000, mmcv=1.0, powerboxes=None) == {}
     assert verdicts(10, torchvision=6e-6, powerboxes=1e-6) == {"+15 µs": True}
     assert verdicts(10, mmcv=4e-6) == {"+15 µs": False}
     assert verdicts(1000, cv2=None) == {}
+
+
+def test_a_quick_row_goes_round_several_inputs():
+    seen = set()
+
+    def make_rows(device):
+        first = scenes.scattered(3)[0, 0].item()
+        yield rows.Row("skipped", rows.Contender(pytest.fail))
+        yield rows.Row("timed", rows.Contender(lambda: seen.add(first)))
+
+    assert [record["name"] for record in records.record_table(make_rows, "timed", [], "cpu")] == ["timed"]
+    assert len(seen) == records.VARIANTS
