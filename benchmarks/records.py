@@ -25,7 +25,8 @@ def record_table(make_rows: MakeRows, match: str, peers: list[str], device: str)
     others, records = [enumerate(make_rows(device)) for _ in range(VARIANTS - 1)], []
 
     def twins(place: int) -> Iterator[Row]:
-        for Variant.number, rows in enumerate(others if Variant.was_asked else [], 1):
+        for number, rows in enumerate(others if Variant.was_asked else [], 1):
+            Variant.number = number
             yield next(row for own_place, row in rows if own_place == place)
         Variant.number = 0
 
