@@ -31,4 +31,11 @@ template <class F> auto with_workspace(F make) {
 #define RO_EXPOSE(kernel)
 #endif
 
+// For a sequential kernel, which a GPU could not run as fast as the CPU does.
+#ifdef RO_CPU_BACKEND
+#define RO_EXPOSE_ON_CPU(kernel) RO_EXPOSE(kernel)
+#else
+#define RO_EXPOSE_ON_CPU(kernel)
+#endif
+
 }  // namespace rotated_ops

@@ -29,6 +29,13 @@ def clustered_boxes(count, objects):
     return centres[torch.randint(objects, (count,))] + torch.randn(count, 5) * torch.tensor([2, 2, 2, 2, 0.15])
 
 
+def chain_of_boxes(count):
+    """At an IoU of 0.5, each suppresses only its neighbours. Returns them with scores that fall along the row."""
+    boxes = torch.tensor([0.0, 0, 10, 10, 0]).repeat(count, 1)
+    boxes[:, 0] = 3 * torch.arange(count)
+    return boxes, -boxes[:, 0]
+
+
 def random_quads(count, field=100.0, spread=12.0):
     """About a third each are convex, concave and self-crossing."""
     return torch.rand(count, 1, 2) * field + torch.randn(count, 4, 2) * spread

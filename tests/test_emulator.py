@@ -1,7 +1,6 @@
 """Every CUDA kernel on the interleaving emulator, and proof that the emulator sees faults in them."""
 
 from collections import defaultdict
-from functools import partial
 
 import emulator
 import pytest
@@ -11,7 +10,7 @@ from samples import clustered_boxes
 
 import rotated_ops as ops
 
-KNOWN_RACES = [CALLS["match_anchors"], CALLS["link_text paper"]]
+KNOWN_RACES = [CALLS["link_text paper"]]
 
 
 def job_of(call):
@@ -45,17 +44,20 @@ def test_each_file_with_a_barrier_or_an_atomic_has_a_fault_that_is_caught():
     assert [file for file in trials if not any(emulator.is_caught(*trial) for trial in trials[file])] == []
 
 
-def test_a_race_in_the_logic_of_nms_is_caught():
-    job = partial(ops.nms, clustered_boxes(300, 6), torch.rand(300), 0.5)
-    assert not emulator.is_caught("", job)
-    assert emulator.is_caught("keeps a box that was just suppressed", job)
+def test_every_listed_fault_still_fits_its_source():
+    faults = [*emulator.FAULTS.values(), *emulator.AS_IF_LARGE]
+    assert [fault for fault in faults if not fault.applies_to((emulator.ROOT / "src" / fault.source).read_text())] == []
 
 
-def test_a_read_of_unwritten_workspace_is_caught():
-    with (
-        emulator.interleaved(fault="leaves the marks unwritten"),
-        pytest.raises(RuntimeError, match="unwritten global"),
-    ):
+@pytest.mark.parametrize(
+    ("fault", "large", "message"),
+    [
+        ("leaves the marks unwritten", True, "unwritten global"),
+        ("leaves shared bounds unwritten", False, "unwritten shared"),
+    ],
+)
+def test_a_read_of_unwritten_memory_is_reported(fault, large, message):
+    with emulator.interleaved(fault=fault, large=large), pytest.raises(RuntimeError, match=message):
         ops.nms(clustered_boxes(40, 6), torch.rand(40), 0.5)
 
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from samples import box_pairs, clustered_boxes, random_boxes, reported_cases
 
-from rotated_ops import box_iou, min_area_box, nms, nms_padded, skew_nms
+from rotated_ops import box_iou, min_area_box, nms, skew_nms
 
 
 def greedy(boxes, scores, threshold, labels=None, mode="iou"):
@@ -76,6 +76,29 @@ def test_large_crowded_scenes(backend, set_threads, threads, ranking):
     assert nms(boxes, scores, 0.3).tolist() == expected
     for limit in (0, 1, len(expected) // 3, count + 1):
         assert nms(boxes, scores, 0.3, max_output=limit).tolist() == expected[:limit]
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("pile", [0, 60, 1500], ids=["no pile", "small pile", "pile between the probes"])
+def test_sparse_scenes(backend, dtype, set_threads, threads, pile):
+    """The CPU lists their pairs, unless it comes upon too many."""
+    set_threads(threads)
+    count = backend.size(30_001, 201)
+    first = random_boxes(count // 2, field=60 * math.sqrt(count))
+    boxes = torch.cat([first, first + torch.randn_like(first), first[:1].expand(backend.size(pile, 9) + 1, 5)])
+    boxes[::97, 2], boxes[::89, 0] = 0, math.nan
+    boxes, scores = backend.tensor(boxes, dtype), backend.tensor(torch.rand(len(boxes)))
+    labels = (torch.randint(2, (len(boxes),)) << 32).to(backend.device)
+    keep = nms(boxes, scores, 0.3, labels=labels)
+    # The greedy result is the only one in which just those boxes are kept that no better, kept box suppresses.
+    is_kept = torch.zeros_like(scores, dtype=torch.bool).index_fill_(0, keep, True)
+    ranks = scores.argsort(descending=True, stable=True).argsort()
+    for own in boxes[:, 0].argsort().split(1000):
+        left, right = boxes[own, 0].nan_to_num(math.inf).min() - 70, boxes[own, 0].nan_to_num(-math.inf).max() + 70
+        near = keep[(boxes[keep, 0] > left) & (boxes[keep, 0] < right)]
+        hits = (box_iou(boxes[own], boxes[near]) > 0.3) & (labels[own, None] == labels[near])
+        assert torch.equal(is_kept[own], ~(hits & (ranks[own, None] > ranks[near])).any(1))
+    assert ranks[keep].diff().min() > 0
 
 
 def test_labels_are_compared_exactly(backend):
@@ -174,13 +197,3 @@ def test_skew_nms_suppresses_at_exactly_low_iou(backend, dtype):
 def test_skew_nms_without_ground_truth_boxes_goes_by_score(device):
     boxes, scores = clustered_boxes(100, 3).to(device), torch.rand(100, device=device)
     assert torch.equal(skew_nms(boxes, scores, gt=boxes[:0]), skew_nms(boxes, scores))
-
-
-@pytest.mark.parametrize(("count", "limit"), [(70, 5), (70, 90), (70, 0), (0, 4)])
-def test_nms_padded_is_nms_of_each_image(backend, dtype, count, limit):
-    boxes, scores = backend.tensor(random_boxes(3, count), dtype), backend.tensor(torch.rand(3, count))
-    labels = torch.randint(2, (3, count)).to(backend.device)
-    keep, counts = nms_padded(boxes, scores, 0.2, limit, labels=labels)
-    expected = [greedy(boxes[i], scores[i], 0.2, labels[i])[:limit] for i in range(3)]
-    assert keep.tolist() == [kept + [-1] * (limit - len(kept)) for kept in expected]
-    assert counts.tolist() == list(map(len, expected))

@@ -65,17 +65,23 @@ def test_a_chain_in_which_each_box_suppresses_the_next(backend, direction):
 
 
 def test_memory_grows_linearly(backend):
-    kernels, sizes = backends.load_cuda() if backend.name == "cuda" else backends.cpu, []
-
-    def refuse(size):
-        sizes.append(size)
-        raise MemoryError
-
+    kernels = backends.load_cuda() if backend.name == "cuda" else backends.cpu
     rule, keep = {"mode": "iou", "threshold": 0.5, "max_angle": 4.0}, torch.empty(1, dtype=torch.int64)
-    for count in (100_000, 1_000_000):
+
+    def bytes_before_any_work(count):
+        sizes = []
+
+        def allocate(size):
+            sizes.append(size)
+            if len(sizes) == 1 + backend.runs_cuda_source:  # a GPU's second request would be the matrix
+                raise MemoryError
+            return keep
+
         with pytest.raises(MemoryError):
-            kernels.nms((1, 0, 0, refuse), torch.empty(count, 5), torch.empty(count), None, rule, keep, keep, None)
-    assert sizes[1] < min(10.1 * sizes[0], 150e6)
+            kernels.nms((1, 0, 0, allocate), torch.empty(count, 5), torch.empty(count), None, rule, keep, None)
+        return sum(sizes)
+
+    assert bytes_before_any_work(1_000_000) < min(10.1 * bytes_before_any_work(100_000), 150e6)
 
 
 def test_many_labels_in_one_pile(backend):

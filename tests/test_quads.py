@@ -18,8 +18,9 @@ SQUARE = [[0, 0], [4, 0], [4, 4], [0, 4]]
 grid_quads = st.lists(st.tuples(st.integers(0, 4), st.integers(0, 4)), min_size=4, max_size=4)
 
 
-def tolerance(dtype):
-    return 1e-11 if dtype == torch.float64 else 6e-8  # half a last digit of float32 below 1
+def tolerance(backend, dtype):
+    """The CPU computes in float64, and rounds to half a last digit. A GPU has the documented error of float32 boxes."""
+    return 1e-11 if dtype == torch.float64 else 5e-6 if backend.runs_cuda_source else 6e-8
 
 
 @modes
@@ -37,7 +38,7 @@ def test_hard_rectangles_are_exact(backend, dtype, pair, shifts, mirrored):
     a, b = (quad.roll(shift, 0) for quad, shift in zip(to_corners(torch.tensor(pair).double()), shifts, strict=True))
     a, b = backend.tensor(a, dtype), backend.tensor(b.flip(0) if mirrored else b, dtype)
     expected = references.exact_quad_iou(a.tolist(), b.tolist())
-    assert quad_iou(a, b, aligned=True).item() == pytest.approx(expected, abs=tolerance(dtype))
+    assert quad_iou(a, b, aligned=True).item() == pytest.approx(expected, abs=tolerance(backend, dtype))
 
 
 @modes
@@ -45,7 +46,9 @@ def test_a_matrix_of_any_quadrilaterals(backend, dtype, mode):
     a, b = backend.tensor(random_quads(9, 40), dtype), backend.tensor(random_quads(35, 40), dtype)
     expected = [[references.shapely_quad_iou(p, q, mode) for q in b.tolist()] for p in a.tolist()]
     result = quad_iou(a, b, mode=mode)
-    torch.testing.assert_close(result, backend.tensor(expected, dtype), rtol=0, atol=1e-7)
+    torch.testing.assert_close(
+        result, backend.tensor(expected, dtype), rtol=0, atol=max(1e-7, tolerance(backend, dtype))
+    )
     assert torch.equal(result, quad_iou(a[:, None], b, mode=mode, aligned=True))
 
 
@@ -60,6 +63,38 @@ def test_one_outline_written_in_any_order_gives_exactly_1(backend, scale):
     quads = backend.tensor(random_quads(40), torch.float64) * scale
     for other in (quads, quads.roll(1, 1), quads.flip(1)):
         assert quad_iou(quads, other, aligned=True).tolist() == [1] * 40
+
+
+@pytest.mark.parametrize("scale", [1e-30, 1e-7, 1, 1e7, 1e30])
+def test_one_float32_outline_gives_exactly_1(backend, scale):
+    quads = backend.tensor(
+        random_quads(200) * torch.tensor([1, 0.01]) @ torch.tensor([[0.6, 0.8], [-0.8, 0.6]]) * scale
+    )
+    for other in (quads, quads.roll(1, 1), quads.flip(1)):
+        assert quad_iou(quads, other, aligned=True).tolist() == [1] * 200
+
+
+@modes
+@pytest.mark.parametrize("aspect", [1, 50, 1000, 100_000])
+def test_float32_stays_near_float64_however_thin_the_shapes(backend, mode, aspect):
+    """Each pair is squeezed and turned as one. Its shapes range from nearly equal to unlike in form and size."""
+    count = 3000
+    first, nearness = random_quads(count, 0, 10).double(), 10 ** (-7 * torch.rand(count, 1, 1))
+    second = first * (1 - nearness) + random_quads(count, 9, 10) * nearness * 10 ** torch.randn(count, 1, 1)
+    second[::3] = first[::3] * nearness[::3] + second[::3, :1]
+    angle = torch.rand(count).double() * 7
+    turn = torch.stack([angle.cos(), angle.sin(), -angle.sin() / aspect, angle.cos() / aspect], 1).view(-1, 2, 2)
+    a, b = backend.tensor(first @ turn), backend.tensor(second @ turn)
+    expected = quad_iou(a.double(), b.double(), mode=mode, aligned=True)
+    error = (quad_iou(a, b, mode=mode, aligned=True) - expected).abs().max()
+    assert error < tolerance(backend, torch.float32)
+
+
+def test_nms_settles_close_calls_in_float64(backend):
+    pairs = backend.tensor(random_quads(1, 0) + torch.randn(30, 2, 4, 2))
+    for pair, iou in zip(pairs, quad_iou(*pairs.double().unbind(1)[::-1], aligned=True).float(), strict=True):
+        assert len(quad_nms(pair, backend.tensor([2, 1]), iou.item())) == 2
+        assert len(quad_nms(pair, backend.tensor([2, 1]), iou.nextafter(iou * 0).item())) == 1
 
 
 def test_crossed_corners_count_as_their_hull(backend):
@@ -78,7 +113,7 @@ def test_upright_integers_give_the_rounded_ratio(backend, dtype):
 @reported_cases("quad_iou")
 def test_reported_cases(backend, dtype, case):
     value = quad_iou(backend.tensor(case["a"], dtype), backend.tensor(case["b"], dtype), aligned=True).item()
-    assert value == (pytest.approx(case["expected"], abs=tolerance(dtype)) if case["expected"] else 0)
+    assert value == (pytest.approx(case["expected"], abs=tolerance(backend, dtype)) if case["expected"] else 0)
 
 
 @modes

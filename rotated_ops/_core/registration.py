@@ -39,18 +39,19 @@ def _map_tensors(function: Callable[[Tensor], Any], value: Any) -> Any:
     return function(value) if isinstance(value, Tensor) else value
 
 
-def _run_elsewhere(run: Callable[..., Any], *args: Any) -> Any:
+def _run_elsewhere(run: Callable[..., Any], cpu_only: bool, *args: Any) -> Any:
     devices: set[torch.device] = set()
     _map_tensors(lambda tensor: devices.add(tensor.device), args)
     if len(devices) > 1:
         raise ValueError(f"expected tensors on one device, got {sorted(map(str, devices))}")
     (device,) = devices
-    if device.type == "cuda" and (kernels := backends.load_cuda()):
+    if not cpu_only and device.type == "cuda" and (kernels := backends.load_cuda()):
         if device.index == torch.cuda.current_device():
             return run(kernels, backends.cuda_queue(device), *args)
         with torch.cuda.device(device):
             return run(kernels, backends.cuda_queue(device), *args)
-    _warn_of_detour(device.type)
+    if not cpu_only:
+        _warn_of_detour(device.type)
     return _map_tensors(lambda result: result.to(device), _run_on_cpu(run, *_map_tensors(Tensor.cpu, args)))
 
 
@@ -106,12 +107,13 @@ class Operator:
         schema: Its name, arguments and results, as torch writes them.
         run: ``run(kernels, queue, *args)`` checks, allocates and computes.
         fake: ``fake(*args)`` only checks and allocates.
+        cpu_only: The work is sequential, so the quickest way on any device is a copy to the CPU and back.
     """
 
-    def __init__(self, schema: str, run: Callable[..., Any], fake: Callable[..., Any]) -> None:
+    def __init__(self, schema: str, run: Callable[..., Any], fake: Callable[..., Any], cpu_only: bool = False) -> None:
         self.name = _library.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
         _library.impl(self.name, functools.partial(_run_on_cpu, run), "CPU")
-        _library.impl(self.name, functools.partial(_run_elsewhere, run), "CompositeExplicitAutograd")
+        _library.impl(self.name, functools.partial(_run_elsewhere, run, cpu_only), "CompositeExplicitAutograd")
         torch.library.register_fake(f"rotated_ops::{self.name}", fake, lib=_library)
         self.overload = getattr(torch.ops.rotated_ops, self.name).default
         self._run, self._has_real_results = run, False

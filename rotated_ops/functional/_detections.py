@@ -46,11 +46,10 @@ def label_codes(labels: Tensor | None) -> Tensor | None:
     return None if labels is None else dense(labels, torch.int64)
 
 
-def allocate_kept(boxes: Tensor, max_output: int | None) -> tuple[Tensor, Tensor]:
-    """Room for the kept indices, and for their number."""
+def allocate_kept(boxes: Tensor, max_output: int | None) -> Tensor:
+    """Room for the kept indices."""
     count = boxes.shape[0]
-    keep = boxes.new_empty(count if max_output is None else min(count, max_output), dtype=torch.int64)
-    return keep, keep.new_empty(())
+    return boxes.new_empty(count if max_output is None else min(count, max_output), dtype=torch.int64)
 
 
 def fake_kept(boxes: Tensor, scores: Tensor, labels: Tensor | None, *_: object, item: Item = BOX) -> Tensor:

@@ -36,21 +36,26 @@ def soft_nms(
 ) -> tuple[Array, Array]:
     """Soft-NMS (Bodla et al., 2017): keeps the best box, lowers the scores of those that overlap it, and repeats.
 
+    Each pick changes the next, which leaves a GPU nothing to do in parallel. So tensors on a GPU are copied to the CPU,
+    and the results are copied back.
+
     Args:
-        boxes: Shape ``(N, 5)``.
-        scores: Shape ``(N,)``: probabilities, not logits. Ties go to the lower index.
-        iou_threshold: Only an IoU above it lowers a score. By default 0 for ``"gaussian"`` and 0.3 for ``"linear"``.
+        boxes: The boxes, of shape ``(N, 5)``.
+        scores: Their scores, of shape ``(N,)``, as probabilities and not logits. Ties go to the lower index.
+        iou_threshold: Only an IoU above this lowers a score. The default is 0 for ``"gaussian"`` and 0.3 for
+            ``"linear"``.
         method: ``"gaussian"`` multiplies a score by exp(-IoU² / sigma), and ``"linear"`` by 1 - IoU.
-        sigma: Of ``"gaussian"``.
+        sigma: How slowly ``"gaussian"`` lowers a score.
         min_score: A box is dropped once its score is below this, or NaN.
-        labels: As in :func:`nms`.
-        max_output: As in :func:`nms`.
+        labels: A number for each box, such as its class. Only boxes with equal labels lower each other's scores.
+        max_output: The most boxes to keep, counted over all labels.
 
     Returns:
-        The int64 indices of the kept boxes, and their lowered scores, which fall. They have no gradient.
+        The int64 indices of the kept boxes, and their lowered scores from the best down. They have no gradient.
 
-    >>> soft_nms([[0, 0, 4, 2, 0], [1, 0, 4, 2, 0], [9, 9, 4, 2, 0]], [0.9, 0.8, 0.5], method="linear")
-    (array([0, 2, 1]), array([0.9 , 0.5 , 0.32]))
+    >>> boxes = torch.tensor([[0.0, 0, 4, 2, 0], [1, 0, 4, 2, 0], [9, 9, 4, 2, 0]])
+    >>> soft_nms(boxes, torch.tensor([0.9, 0.8, 0.5]), method="linear")
+    (tensor([0, 2, 1]), tensor([0.9000, 0.5000, 0.3200]))
     """
     check_option("method", method, DECAYS)
     default = 0.3 if method == "linear" else 0.0
@@ -82,14 +87,13 @@ def _run(
     sigma = positive_number("sigma", sigma)
     rule = {"gaussian": method == "gaussian", "threshold": threshold, "sigma": sigma, "min_score": min_score}
     dtype = geometry_dtype(boxes=boxes, scores=scores)
-    keep, kept = allocate_kept(boxes, max_output)
+    keep = allocate_kept(boxes, max_output)
     kept_scores = torch.empty_like(keep, dtype=dtype)
     if not len(keep):
         return keep, kept_scores
-    kernels.soft_nms(
-        queue, dense(boxes, dtype), dense(scores, dtype), label_codes(labels), rule, keep, kept_scores, kept
+    count = kernels.soft_nms(
+        queue, dense(boxes, dtype), dense(scores, dtype), label_codes(labels), rule, keep, kept_scores
     )
-    count = int(kept)
     return keep.resize_(count), kept_scores.resize_(count)
 
 
@@ -103,5 +107,6 @@ soft_nms_op = Operator(
     " float min_score, SymInt? max_output) -> (Tensor, Tensor)",
     _run,
     _fake,
+    cpu_only=True,
 )
 soft_nms_op.refuse_gradient("soft_nms has no gradient: detach the boxes and scores")

@@ -1,4 +1,4 @@
-// A quadrilateral made ready for comparisons. Quadrilaterals are always computed in float64.
+// A quadrilateral made ready for comparisons. That step is always in float64.
 #pragma once
 
 #include "geometry/box.h"

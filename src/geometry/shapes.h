@@ -2,7 +2,7 @@
 #pragma once
 
 #include "geometry/overlap.h"
-#include "geometry/quad_overlap.h"
+#include "geometry/quad_overlap_float.h"
 #include "runtime/view.h"
 
 namespace rotated_ops {
@@ -31,16 +31,23 @@ struct Quads {
   static constexpr int kFields = 8;
   template <class V> using Of = Quad<V>;
 
-  template <class Field> static RO_INLINE auto make(Field field) { return make_quad(field); }
+  template <class Field> static RO_INLINE auto make(Field field) {
+    if constexpr (std::is_same_v<decltype(field(0)), float>) {
+      // It only reorders corners, so they stay float32 numbers.
+      return map_fields(make_quad([&](int k) { return double(field(k)); }), [](double v) { return float(v); });
+    } else {
+      return make_quad(field);
+    }
+  }
   template <class V> static RO_INLINE Point<V> centre(const Quad<V>& q) {
-    return {(q.x[0] + q.x[2]) * V(0.5), (q.y[0] + q.y[2]) * V(0.5)};
+    return {q.x[0] * V(0.5) + q.x[2] * V(0.5), q.y[0] * V(0.5) + q.y[2] * V(0.5)};
   }
   template <class V> static RO_INLINE Quad<V> empty() {
-    const V far(kInfinity<double>), zero(0);
+    const V far(kInfinity<Scalar<V>>), zero(0);
     return {{far, far, far, far}, {zero, zero, zero, zero}};
   }
-  static RO_INLINE Place<double> place(const double* fields) {
-    const Quad<double> quad = make([&](int k) { return fields[k]; });
+  template <class T> static RO_INLINE Place<T> place(const T* fields) {
+    const Quad<T> quad = make([&](int k) { return fields[k]; });
     return {centre(quad).x, centre(quad).y, is_solid(quad)};
   }
 };

@@ -1,7 +1,6 @@
 // Builds the search tree with a SIMD register as the team.
 #pragma once
 
-#include "runtime/cpu/memory.h"
 #include "runtime/cpu/simd.h"
 #include "runtime/cpu/sort.h"
 #include "search/job.h"
@@ -51,11 +50,8 @@ template <class T, class Kind = Boxes> struct BoxTree : TreeJob<RegisterTeam<T>,
       : TreeJob<Team, Kind>(count, workspace), scratch(workspace.take<Keyed>(count)) {}
 
   static BoxTree lay_out(int64_t count) {
-    return with_workspace([&](Workspace& workspace) {
-      BoxTree job(count, workspace);
-      prefer_huge_pages(workspace.start(), workspace.bytes());
-      return job;
-    });
+    // Huge pages would save a few percent, and now and then stall a call for as long again as it takes.
+    return with_workspace([&](Workspace& workspace) { return BoxTree(count, workspace); });
   }
 
   // A tree that is laid out can be built again and again.
@@ -68,7 +64,7 @@ template <class T, class Kind = Boxes> struct BoxTree : TreeJob<RegisterTeam<T>,
       sort_by_key(job.sorted, job.scratch, count, threads);
     }
     job.each_box(threads, [&](int32_t i) { job.key_by_place(i); });
-    if (job.needs_place_order()) sort_by_key(job.sorted, job.scratch, count, threads);
+    if (job.needs_place_order()) sort_by_key(job.sorted, job.scratch, count, threads, /*exact=*/false);
     job.build_levels(threads, 0);
     return job;
   }

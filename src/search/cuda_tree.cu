@@ -50,6 +50,7 @@ template <class T, class Kind> void BoxTree<T, Kind>::build_levels(Queue queue, 
 
 template struct BoxTree<float>;
 template struct BoxTree<double>;
+template struct BoxTree<float, Quads>;
 template struct BoxTree<double, Quads>;
 
 }  // namespace rotated_ops

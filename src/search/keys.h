@@ -8,6 +8,7 @@ namespace rotated_ops {
 struct Keyed {
   uint64_t key;
   int32_t index;
+  int32_t group;  // CUDA's sort goes by this first, and the CPU's ignores it
 };
 
 // Rises as the score falls. NaN comes last, and the two zeros tie.

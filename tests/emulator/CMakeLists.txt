@@ -4,13 +4,15 @@ project(rotated_ops_emulator LANGUAGES CXX)
 include(../../cmake/backend.cmake)
 
 file(GLOB_RECURSE cuda_sources CONFIGURE_DEPENDS "${SRC}/*.cu")
+# __init__.py writes copies of the PLANTED sources, with faults that a test can switch on.
+set(copies "${CMAKE_BINARY_DIR}/planted")
+string(REPLACE "," "|" planted_pattern "${PLANTED}")
+list(TRANSFORM cuda_sources REPLACE "^.*/src/(${planted_pattern})$" "${copies}/\\1")
 set_source_files_properties(${cuda_sources} PROPERTIES LANGUAGE CXX)
 add_backend(_cuda_emulated "the host" scheduler.cpp memory.cpp ${cuda_sources})
 target_include_directories(_cuda_emulated PRIVATE .)
-
-# __init__.py puts copies of some headers there, with faults that a test can switch on.
-target_include_directories(_cuda_emulated BEFORE PRIVATE "${CMAKE_BINARY_DIR}/planted")
-target_compile_definitions(_cuda_emulated PRIVATE PLANTED_HEADERS="${PLANTED_HEADERS}")
+target_include_directories(_cuda_emulated BEFORE PRIVATE "${copies}")
+target_compile_definitions(_cuda_emulated PRIVATE PLANTED="${PLANTED}")
 target_link_libraries(_cuda_emulated PRIVATE ${CMAKE_DL_LIBS})
 set_source_files_properties(scheduler.cpp memory.cpp PROPERTIES COMPILE_OPTIONS -O2)
 

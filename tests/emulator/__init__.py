@@ -18,25 +18,24 @@ from filelock import FileLock
 
 from rotated_ops._core import backends
 
-from .faults import FAULTS
+from .faults import AS_IF_LARGE, FAULTS
 
 ROOT = Path(__file__).parents[2]
 UNWRITTEN = 0x7FF5  # twice over, memory.cpp's kUnwritten
 
 
-def _write_planted_headers(folder):
-    sources = {}
-    for name, fault in FAULTS.items():
-        source = sources.get(fault.header) or (ROOT / "src" / fault.header).read_text()
-        sources[fault.header] = fault.plant(name, source)
-    for stale in {path for path in folder.rglob("*.*")} - {folder / header for header in sources}:
+def _write_planted_sources(folder):
+    texts = {}
+    for name, fault in [*FAULTS.items(), *(("large", change) for change in AS_IF_LARGE)]:
+        texts[fault.source] = fault.plant(name, texts.get(fault.source) or (ROOT / "src" / fault.source).read_text())
+    for stale in set(folder.rglob("*.*")) - {folder / source for source in texts}:
         stale.unlink()
-    for header, source in sources.items():
-        copy, text = folder / header, f'#include "emulator.h"\n#line 1 "{ROOT / "src" / header}"\n{source}'
+    for source, planted in texts.items():
+        copy, text = folder / source, f'#include "emulator.h"\n#line 1 "src/{source}"\n{planted}'
         copy.parent.mkdir(parents=True, exist_ok=True)
         if not copy.exists() or copy.read_text() != text:
             copy.write_text(text)
-    return sorted(sources)
+    return sorted(texts)
 
 
 @cache
@@ -47,12 +46,16 @@ def load():
     configure = ["-S", ROOT / "tests/emulator", "-B", folder, "-GNinja", f"-DPython_EXECUTABLE={sys.executable}"]
     with FileLock(f"{folder}.lock"):  # against pytest's other workers
         # A change in the list rebuilds everything, as the build cannot know that a new copy hides its original.
-        configure.append(f"-DPLANTED_HEADERS={','.join(_write_planted_headers(folder / 'planted'))}")
+        configure.append(f"-DPLANTED={','.join(_write_planted_sources(folder / 'planted'))}")
         for arguments in (configure, ["--build", folder]):
             subprocess.run(["cmake", *arguments], check=True, env={**os.environ, "PATH": path})
     spec = importlib.util.spec_from_file_location("_cuda_emulated", next(folder.glob("_cuda_emulated.*")))
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
+    # Sequential ops have no CUDA kernel, and go through the CPU's.
+    on_cpu = backends.load_cpu(backends.usable_instruction_sets()[-1])
+    for name in set(dir(on_cpu)) - set(dir(module)):
+        setattr(module, name, getattr(on_cpu, name))
     return module
 
 
@@ -79,7 +82,7 @@ def _marking_as_unwritten(allocate):
 
 
 @contextmanager
-def interleaved(seed=0, *, fault="", resident_threads=8192, even=False):
+def interleaved(seed=0, *, fault="", large=False, resident_threads=8192, even=False):
     """Runs the ops on CPU tensors through the CUDA kernels, whose threads switch at random. Yields a Report.
 
     An op raises RuntimeError at a race, at a read of unwritten memory, and at a barrier that some threads never reach.
@@ -87,6 +90,7 @@ def interleaved(seed=0, *, fault="", resident_threads=8192, even=False):
     Args:
         seed: Decides the order of the blocks, warps and lanes, and each warp's pace.
         fault: A name from `Report.plantable`. A barrier is left out, and an atomic becomes a read and a write.
+        large: Small inputs take the paths that are meant for large ones.
         resident_threads: How many threads the GPU holds at once.
         even: Blocks start in order and all warps keep one pace, as is usual on a GPU. It suits counting.
     """
@@ -100,21 +104,23 @@ def interleaved(seed=0, *, fault="", resident_threads=8192, even=False):
     report = Report()
     with ExitStack() as stack:
         stack.enter_context(mock.patch.object(backends, "cpu", kernels))
+        queue = 1, -1, 0, lambda size: torch.empty(size, dtype=torch.uint8)
+        stack.enter_context(mock.patch.object(backends, "cpu_queue", return_value=queue))
         for owner, name in ((torch, "empty"), (torch, "empty_like"), (torch.Tensor, "new_empty")):
             stack.enter_context(mock.patch.object(owner, name, _marking_as_unwritten(getattr(owner, name))))
-        stack.callback(library.emulator_schedule, 0, 0, False, b"")
-        library.emulator_schedule(resident_threads, seed, even, fault.encode())
+        stack.callback(library.emulator_schedule, 0, 0, False, False, b"")
+        library.emulator_schedule(resident_threads, seed, even, large, fault.encode())
         yield report
         report.launches, report.barriers, report.contended_accesses, report.longest_chain = library.emulator_counts()[0]
         report.plantable = sorted(set(library.emulator_plantable().decode().splitlines()))
 
 
-def is_caught(fault, job, seeds=range(3)):
+def is_caught(fault, job, seeds=range(3), **options):
     """Whether the emulator reports the fault, or the result of `job()` differs from the CPU kernels'."""
     expected = job()
     try:
         for seed in seeds:
-            with interleaved(seed, fault=fault):
+            with interleaved(seed, fault=fault, **options):
                 torch.testing.assert_close(job(), expected, rtol=1e-3, atol=1e-3, equal_nan=True)
     except AssertionError:
         return True
@@ -125,10 +131,10 @@ def is_caught(fault, job, seeds=range(3)):
     return False
 
 
-def surviving_faults(job):
+def surviving_faults(job, **options):
     """Checks `job()` as it is, then plants each fault whose line it runs. Returns those that go unnoticed."""
-    assert not is_caught("", job, seeds=[1])
-    with interleaved() as report:
+    assert not is_caught("", job, seeds=[1], **options)
+    with interleaved(**options) as report:
         job()
     assert report.plantable, "the job reaches no barrier or atomic"
-    return [fault for fault in report.plantable if not is_caught(fault, job)]
+    return [fault for fault in report.plantable if not is_caught(fault, job, **options)]

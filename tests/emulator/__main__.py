@@ -3,18 +3,11 @@
 import sys
 
 import torch
-from samples import clustered_boxes, random_boxes, random_rois
+from samples import chain_of_boxes, clustered_boxes, random_boxes, random_rois
 
 import rotated_ops as ops
 
 from . import interleaved
-
-
-def chain(count):
-    """Each box suppresses only its neighbours, and scores fall along the row."""
-    boxes = torch.tensor([0.0, 0, 10, 10, 0]).repeat(count, 1)
-    boxes[:, 0] = 3 * torch.arange(count)
-    return boxes, -boxes[:, 0]
 
 
 def detections(count):
@@ -38,10 +31,9 @@ def pool(function, deterministic):
 
 ROWS = {
     "`nms`, 2,000 boxes on 50 objects": lambda: ops.nms(*detections(2000), 0.5),
-    "`nms`, a chain of 1,000": lambda: ops.nms(*chain(1000), 0.5),
+    "`nms`, a chain of 1,000": lambda: ops.nms(*chain_of_boxes(1000), 0.5),
+    "`fuse_boxes`, the same chain": lambda: ops.fuse_boxes(*chain_of_boxes(1000), 0.5),
     "`nms_padded`, 16 images of 2,000, keeping 100": lambda: ops.nms_padded(*batch(16, 2000), 0.5, 100),
-    "`soft_nms`, 2,000": lambda: ops.soft_nms(*detections(2000)),
-    '`link_text(method="paper")`, 2,000': lambda: ops.link_text(*detections(2000), method="paper"),
     "`box_iou`, 1,024² scattered": lambda: ops.box_iou(*random_boxes(2, 1024, field=1000)),
     "The same, and its gradient": lambda: with_gradient(ops.box_iou, *random_boxes(2, 1024, field=1000)),
     "`rroi_align` and its gradient, 64 RoIs": lambda: pool(ops.rroi_align, False),

@@ -16,6 +16,8 @@ inline void fill_zero(Queue, void* buffer, int64_t bytes) {
   if (bytes) emulator::count_launch(), memset(buffer, 0, bytes);
 }
 
+inline int64_t read_back(Queue, const int64_t* number) { return *number; }
+
 template <class T, int N> void add_atomically(T* sums, const T (&values)[N]) {
   if (uintptr_t(sums) % 16) __builtin_trap();
   for (int i = 0; i < N; ++i) atomicAdd(sums + i, values[i]);

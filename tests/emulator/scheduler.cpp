@@ -8,6 +8,7 @@
 #include <ucontext.h>
 
 #include <algorithm>
+#include <cstring>
 #include <deque>
 #include <mutex>
 #include <numeric>
@@ -32,7 +33,7 @@ uint64_t now;
 namespace {
 
 struct Schedule {
-  bool interleaved, even;
+  bool interleaved, even, large;
   int resident_threads;
   std::mt19937 random;
 } schedule;
@@ -212,6 +213,7 @@ void fail(const char* fault, const void* instruction) {
 }
 
 bool is_planted(const char* name) {
+  if (!strcmp(name, "large")) return schedule.large;
   Thread* const thread = std::exchange(checked, nullptr);  // the linker may pick an instrumented std::set
   if (thread) plantable.insert(name);
   const bool is_asked_for = thread && planted == name;
@@ -227,9 +229,9 @@ extern "C" {
 bool emulator_can_interleave() { return CHECKS_ACCESSES; }
 
 // With no resident threads, it goes back to the plain schedule.
-void emulator_schedule(int resident_threads, unsigned seed, bool even, const char* fault) {
+void emulator_schedule(int resident_threads, unsigned seed, bool even, bool large, const char* fault) {
   using namespace emulator;
-  schedule = {resident_threads > 0, even, resident_threads, std::mt19937(seed)};
+  schedule = {resident_threads > 0, even, large, resident_threads, std::mt19937(seed)};
   planted = fault, counts = {};
   plantable.clear();
 }

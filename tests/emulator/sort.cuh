@@ -12,7 +12,9 @@ inline size_t sort_scratch_bytes(Queue, int32_t) { return 0; }
 
 inline void sort_by_key(Queue, Keyed* items, int32_t count, void*, size_t) {
   emulator::count_launch();
-  std::stable_sort(items, items + count, [](const Keyed& a, const Keyed& b) { return a.key < b.key; });
+  std::stable_sort(items, items + count, [](const Keyed& a, const Keyed& b) {
+    return a.group != b.group ? a.group < b.group : a.key < b.key;
+  });
 }
 
 }  // namespace rotated_ops

@@ -1,71 +1,81 @@
-#include "geometry/shapes.h"
 #include "ops/box_iou/op.h"
-#include "runtime/cuda/threads.cuh"
+#include "runtime/cuda/pairs.cuh"
 
 namespace rotated_ops {
 namespace {
 
-template <class T, class Out> struct Matrices {
-  const T *a, *b;
-  Out* out;
+// Shapes are stored as S, and computed in T. Float32 quadrilaterals come widened to float64.
+template <class Kind, class S, class T> struct Matrices {
+  const S *a, *b;
+  T* out;
   int64_t batches, rows, columns;
   Mode mode;
+
+  static RO_TEAM auto read(const S* shapes, int64_t index) {
+    return Kind::make([&](int k) { return T(shapes[Kind::kFields * index + k]); });
+  }
 };
 
 // For aligned boxes and tiny matrices: a thread a pair.
-template <class Kind, class T, class Out> __global__ void overlap_pairs(Matrices<T, Out> m) {
+template <class Kind, class S, class T> __global__ void overlap_pairs(const Matrices<Kind, S, T> m) {
   const int64_t i = thread_in_grid();
   if (i >= m.batches * m.rows * m.columns) return;
   const int64_t row = i / m.columns, column = row / m.rows * m.columns + i % m.columns;
-  m.out[i] = Out(overlap(read_shape<Kind>(m.a, row), read_shape<Kind>(m.b, column), m.mode));
+  m.out[i] = overlap(m.read(m.a, row), m.read(m.b, column), m.mode);
 }
 
-constexpr int kOwned = 128, kShared = 64;
+constexpr int kOwned = 128, kMostShared = 128;
 
-// Each thread owns a box of one side, and meets kShared boxes of the other in shared memory. It
-// first zeroes the far pairs and notes the near ones, then works through those. So a warp runs the
-// geometry as often as its busiest lane needs, not once for each box that any lane is near.
-// Threads own columns, which makes stores coalesce, unless there are too few.
-template <class Kind, class T, class Out, bool kOwnRows> __global__ void __launch_bounds__(kOwned)
-    overlap_tiles(Matrices<T, Out> m) {
-  __shared__ typename Kind::template Of<T> boxes[kShared];
-  __shared__ __align__(16) Bounds<T> bounds[kShared];
+// Each thread owns a shape of one side, and meets `tile` shapes of the other in shared memory, 32 at a time. Threads
+// own columns, which makes stores coalesce, unless there are too few.
+template <class Kind, class S, class T, bool kOwnRows> __global__ void __launch_bounds__(kOwned)
+    overlap_tiles(const Matrices<Kind, S, T> m, int tile) {
+  using Shape = typename Kind::template Of<T>;
+  __shared__ __align__(16) Shape owned[kOwned];
+  __shared__ __align__(16) Shape others[kMostShared];
+  __shared__ __align__(16) Bounds<T> bounds[kMostShared];
+  __shared__ PairQueue queues[kOwned / kWarpSize];
   const int64_t owned_count = kOwnRows ? m.rows : m.columns, shared_count = kOwnRows ? m.columns : m.rows;
   const uint32_t owned_tiles = uint32_t(ceil_div(owned_count, kOwned)),
-                 shared_tiles = uint32_t(ceil_div(shared_count, kShared));
+                 shared_tiles = uint32_t(ceil_div(shared_count, tile));
   const int64_t batch = blockIdx.x / owned_tiles / shared_tiles;
-  const int64_t first_shared = int64_t(blockIdx.x / owned_tiles % shared_tiles) * kShared;
-  const int64_t owned = int64_t(blockIdx.x % owned_tiles) * kOwned + threadIdx.x;
-  const int count = int(lo<int64_t>(kShared, shared_count - first_shared));
+  const int64_t first_shared = int64_t(blockIdx.x / owned_tiles % shared_tiles) * tile;
+  const int thread = threadIdx.x, lane = lane_in_warp(), count = int(lo<int64_t>(tile, shared_count - first_shared));
+  const int64_t own_index = int64_t(blockIdx.x % owned_tiles) * kOwned + thread;
+  const bool owns = own_index < owned_count;
 
-  if (int(threadIdx.x) < count) {
-    const auto box = read_shape<Kind>(kOwnRows ? m.b : m.a, batch * shared_count + first_shared + threadIdx.x);
-    boxes[threadIdx.x] = box;
-    bounds[threadIdx.x] = bounds_of(box);
+  const Shape own = owned[thread] = m.read(kOwnRows ? m.a : m.b, batch * owned_count + lo(own_index, owned_count - 1));
+  if (thread < ceil_div(count, 32) * 32) {
+    const int64_t index = batch * shared_count + first_shared + lo(thread, count - 1);
+    bounds[thread] = bounds_of(others[thread] = m.read(kOwnRows ? m.b : m.a, index));
   }
   __syncthreads();
-  if (owned >= owned_count) return;
+  if (own_index - lane >= owned_count) return;
 
-  const auto mine = read_shape<Kind>(kOwnRows ? m.a : m.b, batch * owned_count + owned);
-  const Bounds<T> my_bounds = bounds_of(mine);
-  const int64_t step = kOwnRows ? 1 : m.columns;
-  Out* out = m.out + batch * m.rows * m.columns + owned * (kOwnRows ? m.columns : 1) + first_shared * step;
+  const Bounds<T> own_bounds = bounds_of(own);
+  const int64_t lane_step = kOwnRows ? m.columns : 1, step = kOwnRows ? 1 : m.columns;
+  const auto overlap_of = [&](const Shape& mine, const Shape& other) {
+    return overlap(kOwnRows ? mine : other, kOwnRows ? other : mine, m.mode);
+  };
   for (int first = 0; first < count; first += 32) {
+    T* const out = m.out + batch * m.rows * m.columns + own_index * lane_step + (first_shared + first) * step;
+    const int length = owns ? lo(count - first, 32) : 0;
     uint32_t near = 0;
 #pragma unroll
-    for (int i = 0; i < 32; ++i) {
-      if (first + i >= count) break;
-      if (may_meet(my_bounds, bounds[first + i])) {
-        near |= 1u << i;
-      } else {
-        out[(first + i) * step] = 0;
-      }
+    for (int i = 0; i < 32; ++i) near |= uint32_t(may_meet(own_bounds, bounds[first + i])) << i;
+    const NearPairs pairs(near & first_bits(length));
+    T* next = out;
+    if (pairs.count() > 20 * kWarpSize) {
+      // Pooling so many would save less than its scattered stores cost.
+      for (int i = 0; i < length; ++i, next += step) *next = near >> i & 1 ? overlap_of(own, others[first + i]) : 0;
+      continue;
     }
-    for (; near; near &= near - 1) {
-      const int i = first + lowest_bit(near);
-      const auto other = boxes[i];
-      out[i * step] = Out(overlap(kOwnRows ? mine : other, kOwnRows ? other : mine, m.mode));
-    }
+    // Zeros go everywhere, as whole lines of memory are the quickest to write.
+#pragma unroll 8
+    for (int i = 0; i < length; ++i, next += step) *next = 0;
+    pairs.share_out(queues[thread / kWarpSize], [&](int owner, int i) {
+      out[(owner - lane) * lane_step + i * step] = overlap_of(owned[thread - lane + owner], others[first + i]);
+    });
   }
 }
 
@@ -76,18 +86,21 @@ void box_iou(Queue queue, const View& a, const View& b, const View& out, Mode mo
   const int64_t batches = sizes.batches, rows = sizes.rows, columns = sizes.columns;
   with_shape_and_result(a, out, [&](auto kind, auto real, auto result) {
     using Kind = decltype(kind);
-    using Out = decltype(result);
-    using T = decltype(real);
-    const Matrices<T, Out> m{a.dense<T>(), b.dense<T>(), out.dense<Out>(), batches, rows, columns, mode};
-    const auto tiles = [&](int64_t owned, int64_t shared) {
-      return batches * ceil_div(owned, kOwned) * ceil_div(shared, kShared);
+    using S = decltype(real);
+    using T = decltype(result);
+    const Matrices<Kind, S, T> m{a.dense<S>(), b.dense<S>(), out.dense<T>(), batches, rows, columns, mode};
+    const auto run = [&](auto kernel, int64_t owned, int64_t shared) {
+      // A larger tile prepares each shape less often, so it is taken once there are blocks enough for a large GPU.
+      const auto blocks = [&](int tile) { return batches * ceil_div(owned, kOwned) * ceil_div(shared, tile); };
+      const int tile = blocks(kMostShared) >= 2048 ? kMostShared : 32;
+      launch(queue, kernel, blocks(tile), kOwned, m, tile);
     };
     if (hi(rows, columns) < kWarpSize) {
-      launch_threads(queue, overlap_pairs<Kind, T, Out>, batches * rows * columns, m);
+      launch_threads(queue, overlap_pairs<Kind, S, T>, batches * rows * columns, m);
     } else if (columns < kWarpSize) {
-      launch(queue, overlap_tiles<Kind, T, Out, true>, tiles(rows, columns), kOwned, m);
+      run(overlap_tiles<Kind, S, T, true>, rows, columns);
     } else {
-      launch(queue, overlap_tiles<Kind, T, Out, false>, tiles(columns, rows), kOwned, m);
+      run(overlap_tiles<Kind, S, T, false>, columns, rows);
     }
   });
 }

@@ -1,162 +1,63 @@
-// Exact greedy NMS that any number of teams can work on at once, in any order, with no waiting.
-//
-// A box is blocked by a better, undecided box that would suppress it. A box with no blocker is
-// kept: it clears the `undecided` bits of its victims, and then its own. A team that meets a
-// blocker decides that one first. Two teams may decide the same box; they get the same answer.
+// Greedy NMS. Scores are float32, float64 or int64, and `labels` may be None. There is a box, and room to keep one.
 #pragma once
 
 #include "kernels.h"
 #include "ops/nms/rule.h"
-#include "search/job.h"
+#include "search/keys.h"
 
 namespace rotated_ops {
 
-// Of boxes or quadrilaterals with scores (..., count) in float32, float64 or int64. Fills the start of each
-// image's row of `keep` (..., limit), and writes how far to `kept` (...). `labels` may be None. So may
-// `leaders`, which gets for each box of one image the index of the best kept one that suppresses it, or its own.
-void nms(Queue queue, const View& shapes, const View& scores, const View& labels, SuppressionRule suppression,
-         const View& keep, const View& kept, const View& leaders);
+// Of boxes or quadrilaterals. Fills the start of `keep`, and returns how far, for which it waits for a GPU.
+// `leaders` may be None. It gets for each box the index of the best kept one that suppresses it, or its own.
+int64_t nms(Queue queue, const View& shapes, const View& scores, const View& labels, SuppressionRule rule,
+            const View& keep, const View& leaders);
 RO_EXPOSE(nms)
 
-template <class Kind, class T>
-TreeInput<T> image_input(const View& shapes, const View& scores, const View& labels, int64_t image) {
-  const int64_t first = image * scores.size(-1);
-  const void* own_scores = scores.dtype == Dtype::int64 ? scores.dense<int64_t>() + first
-                                                        : with_real_type(scores.dtype, [&](auto real) -> const void* {
-                                                            return scores.dense<decltype(real)>() + first;
-                                                          });
-  return {shapes.dense<T>() + Kind::kFields * first, own_scores, scores.dtype,
-          labels ? labels.dense<int64_t>() + first : nullptr};
-}
-
-// Positions [begin, end) in the tree.
-struct PositionRange {
-  int64_t begin, end;
+// Which boxes of an image take part: the best `most` of those that score at least `min_score`, which may be NaN for
+// no bound. A score of minus infinity never does.
+struct Screening {
+  double min_score;
+  int64_t most;
+  RO_FIELDS(min_score, most)
 };
 
-template <class Team, class Kind> class Greedy {
-  using T = typename Team::Real;
-  using I = Int<T>;
-  using V = typename Team::Reals;
-  using Ints = Like<V, I>;
-  using Leaf = typename Tree<Team, Kind>::Leaf;
-  using Shape = typename Kind::template Of<V>;
-  static constexpr int kShift = Team::kLog2Width, kLastLane = (1 << kShift) - 1;
+// Of boxes (images, count, 5). Fills `keep` (images, limit), padded with -1, and `kept` (images).
+void nms_padded(Queue queue, const View& boxes, const View& scores, const View& labels, SuppressionRule rule,
+                Screening screening, const View& keep, const View& kept);
+RO_EXPOSE(nms_padded)
 
+// Keys that put the boxes that take part first, best first.
+class Ranking {
  public:
-  // `kept` has a bit for each rank.
-  RO_TEAM Greedy(const Tree<Team, Kind>& tree, const Rule<T>& rule, uint32_t* kept)
-      : tree_(tree), rule_(rule), kept_(kept) {}
+  explicit Ranking(const View& scores) : scores_(scores.data), dtype_(scores.dtype) {
+    if (!scores.is_contiguous()) throw std::logic_error("rotated-ops: a kernel got scores that are not contiguous");
+  }
 
-  // Decides the box at `goal`. The caller promises that every better box in `settled` is decided.
-  RO_TEAM void decide(int32_t goal, PositionRange settled) const {
-    int32_t position = goal;
-    while (tree_.is_undecided(goal)) {
-      if (position != goal && !tree_.is_undecided(position)) {
-        // A blocker links to a box that waits for it, so the links are a stack that all teams share.
-        // One that leads past the goal is another team's.
-        const int32_t next = Team::read(tree_.links + position);
-        position = next >= 0 && tree_.rank_at(next) < tree_.rank_at(goal) ? next : goal;
-        continue;
-      }
-      const Query query = query_at(position);
-      const int32_t blocker = best_blocker(query, settled);
-      if (blocker >= 0) {
-        Team::write(tree_.links + blocker, position);
-        position = blocker;
-        continue;
-      }
-      // A blocker that was kept during the search has cleared this box's bit before its own.
-      Team::acquire();
-      if (tree_.is_undecided(position)) keep(query);
+  Ranking(const View& scores, double min_score) : Ranking(scores) {
+    const bool bounded = min_score == min_score;
+    if (dtype_ == Dtype::int64) {
+      const int64_t least = int64_t(clamp(std::ceil(min_score), -0x1p63, 0x1p63 - 1024));
+      if (bounded) last_key_ = score_key(&least, dtype_, 0);
+      return;
     }
-  }
-
-  // To find each box's leader once all are decided: call this for each leaf, and build the nodes again.
-  RO_TEAM void reopen_kept(int32_t leaf) const {
-    const auto is_kept = Team::generate([&](int lane) {
-      const I rank = tree_.leaves[leaf].rank[lane];
-      return I(kept_[rank >> 5] >> (rank & 31) & 1);
+    with_real_type(dtype_, [&](auto real) {
+      using T = decltype(real);
+      padding_key_ = score_key(-kInfinity<T>);
+      last_key_ = bounded ? lo(score_key(T(min_score)), padding_key_ - 1) : padding_key_;
     });
-    const uint32_t present = first_bits(tree_.count - (int64_t(leaf) << kShift));
-    Team::write(tree_.undecided_under(0, leaf), Team::vote(is_kept > Ints(0)) & present);
   }
 
-  // The rank of the best kept box that suppresses the one at `position`, or its own.
-  RO_TEAM int32_t leader_of(int32_t position) const {
-    const int32_t blocker = tree_.is_undecided(position) ? -1 : best_blocker(query_at(position), {0, 0});
-    return tree_.rank_at(blocker < 0 ? position : blocker);
+  // NaN, which ranks last, and padding change places.
+  RO_INLINE uint64_t key(int64_t index) const {
+    const uint64_t key = score_key(scores_, dtype_, index);
+    return padding_key_ && key >= padding_key_ ? padding_key_ + (key == padding_key_) : key;
   }
+  RO_INLINE bool takes_part(uint64_t key) const { return key <= last_key_; }
 
  private:
-  struct Query {
-    Shape box;
-    Bounds<V> bounds;
-    Reach<V> reach;
-    int32_t position;
-    I rank;
-    bool solid;
-  };
-
-  RO_TEAM Query query_at(int32_t position) const {
-    const Shape box = tree_.box_at(position);
-    return {box, bounds_of(box), Reach<V>(box, V(rule_.reach)), position, tree_.rank_at(position), all(is_solid(box))};
-  }
-
-  // Calls visit(index, lanes) for each leaf that has undecided boxes within the query's reach.
-  // allowed(level, index) may rule out children of a node.
-  template <class Allowed, class Visit> RO_TEAM void search(const Query& query, Allowed allowed, Visit visit) const {
-    if (!query.solid) return;
-    const auto load = [](const auto* lanes) { return Team::load(lanes); };
-    const auto reachable = [&](int level, int32_t index) {
-      return allowed(level, index) &
-             Team::vote(query.reach.may_hold(map_fields(tree_.node(level, index).centres, load)));
-    };
-    tree_.search_label(query.position, query.bounds, reachable, [&](int32_t index, uint32_t lanes) {
-      lanes &= Team::vote(query.reach.may_hold(Kind::centre(tree_.leaves[index].boxes())));
-      if (lanes) visit(index, lanes);
-    });
-  }
-
-  // The position of the best-ranked blocker, or -1.
-  RO_TEAM int32_t best_blocker(const Query& query, PositionRange settled) const {
-    int32_t blocker = -1;
-    if (settled.begin == 0 && settled.end >= tree_.count) return blocker;
-    I best = query.rank;
-    const auto allowed = [&](int level, int32_t index) {
-      const int shift = level * kShift;
-      const int64_t first_child = int64_t(index) << kShift;
-      const uint32_t skipped = first_bits((settled.end >> shift) - first_child) &
-                               ~first_bits(((settled.begin - 1) >> shift) + 1 - first_child);
-      return ~skipped & Team::vote(Team::load(tree_.node(level, index).best_rank) < Ints(best));
-    };
-    search(query, allowed, [&](int32_t index, uint32_t lanes) {
-      const Leaf& leaf = tree_.leaves[index];
-      lanes &= Team::vote(Team::load(leaf.rank) < Ints(best));
-      if (lanes) lanes &= Team::vote(suppresses(rule_, leaf.boxes(), query.box));
-      for (; lanes; lanes &= lanes - 1) {
-        const int lane = lowest_bit(lanes);
-        if (leaf.rank[lane] < best) best = leaf.rank[lane], blocker = (index << kShift) + lane;
-      }
-    });
-    return blocker;
-  }
-
-  RO_TEAM void keep(const Query& query) const {
-    const auto every_child = [](int, int32_t) { return ~0u; };
-    search(query, every_child, [&](int32_t index, uint32_t lanes) {
-      const Leaf& leaf = tree_.leaves[index];
-      lanes &= Team::vote(Team::load(leaf.rank) > Ints(query.rank));
-      if (lanes) lanes &= Team::vote(suppresses(rule_, query.box, leaf.boxes()));
-      if (lanes) tree_.mark_decided(index, lanes);
-    });
-    Team::set_bits(kept_ + (query.rank >> 5), 1u << (query.rank & 31));
-    tree_.mark_decided(query.position >> kShift, 1u << (query.position & kLastLane));
-  }
-
-  const Tree<Team, Kind>& tree_;
-  const Rule<T>& rule_;
-  uint32_t* kept_;
+  const void* scores_;
+  Dtype dtype_;
+  uint64_t padding_key_ = 0, last_key_ = ~uint64_t(0);
 };
 
 }  // namespace rotated_ops

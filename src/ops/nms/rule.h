@@ -2,7 +2,7 @@
 #pragma once
 
 #include "geometry/long_sides.h"
-#include "geometry/quad_overlap.h"
+#include "geometry/quad_overlap_float.h"
 #include "kernels.h"
 
 namespace rotated_ops {
@@ -17,18 +17,13 @@ struct SuppressionRule {
 
 template <class T> struct Rule {
   Mode mode;
-
   T threshold;
   TurnLimit<T> max_turn;
   // If two boxes have IoU > t, each one's centre lies in the other scaled by 1/t - 1. (Mirror the
   // intersection in the one centre: what lands outside the other box adds to the union.)
   T reach;
 
-  explicit Rule(const SuppressionRule& rule)
-      : mode(rule.mode),
-
-        threshold(T(rule.threshold)),
-        max_turn(rule.max_angle) {
+  explicit Rule(const SuppressionRule& rule) : mode(rule.mode), threshold(T(rule.threshold)), max_turn(rule.max_angle) {
     const double surely_above = rule.threshold - 1e-3;  // ten times the IoU's rounding error
     reach = mode == Mode::iou && surely_above > 0 ? T(1 / surely_above - 1) : kInfinity<T>;
   }
@@ -40,6 +35,13 @@ template <class V> RO_INLINE auto suppresses(const Rule<Scalar<V>>& rule, const 
 
 template <class V> RO_INLINE auto suppresses(const Rule<Scalar<V>>& rule, const Quad<V>& better, const Quad<V>& worse) {
   return overlap(worse, better, rule.mode) > V(rule.threshold);
+}
+
+// Only a pair that is close to the threshold needs float64, so the answer is always the CPU's.
+RO_INLINE bool suppresses(const Rule<float>& rule, const Quad<float>& better, const Quad<float>& worse) {
+  const Estimate estimate = estimate_overlap(worse, better, rule.mode);
+  const bool is_sure = estimate.error == 0 || magnitude(estimate.value - rule.threshold) > 4 * estimate.error;
+  return (is_sure ? estimate.value : overlap_in_float64(worse, better, rule.mode)) > rule.threshold;
 }
 
 // The region that holds the centre of every box that can suppress, or be suppressed by, one box.

@@ -3,15 +3,15 @@
 
 namespace rotated_ops {
 
-void soft_nms(Queue queue, const View& boxes, const View& scores, const View& labels, DecayRule rule, const View& keep,
-              const View& kept_scores, const View& kept) {
-  with_real_type(boxes.dtype, [&](auto real) {
+int64_t soft_nms(Queue queue, const View& boxes, const View& scores, const View& labels, DecayRule rule,
+                 const View& keep, const View& kept_scores) {
+  return with_real_type(boxes.dtype, [&](auto real) {
     using T = decltype(real);
     const auto job = BoxTree<T>::lay_out(boxes.size(0))
                          .build(queue.threads, {boxes.dense<T>(), nullptr, boxes.dtype, labels.dense<int64_t>()});
     job.each_box(queue.threads, [&](int32_t position) { job.locate(position); });
-    SoftNms<RegisterTeam<T>>(job, rule).run(scores.dense<T>(), keep.size(0), keep.dense<int64_t>(),
-                                            kept_scores.dense<T>(), kept.dense<int64_t>());
+    return SoftNms<RegisterTeam<T>>(job, rule).run(scores.dense<T>(), keep.size(0), keep.dense<int64_t>(),
+                                                   kept_scores.dense<T>());
   });
 }
 

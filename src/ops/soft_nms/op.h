@@ -17,9 +17,9 @@ struct DecayRule {
 };
 
 // As nms of one image, with scores of the boxes' dtype. It also writes the scores that the kept boxes were left with.
-void soft_nms(Queue queue, const View& boxes, const View& scores, const View& labels, DecayRule rule, const View& keep,
-              const View& kept_scores, const View& kept);
-RO_EXPOSE(soft_nms)
+int64_t soft_nms(Queue queue, const View& boxes, const View& scores, const View& labels, DecayRule rule,
+                 const View& keep, const View& kept_scores);
+RO_EXPOSE_ON_CPU(soft_nms)
 
 template <class Team> class SoftNms {
   using T = typename Team::Real;
@@ -32,7 +32,7 @@ template <class Team> class SoftNms {
  public:
   RO_TEAM SoftNms(const TreeJob<Team>& job, const DecayRule& rule) : job_(job), tree_(job.tree), rule_(rule) {}
 
-  RO_TEAM void run(const T* scores, int64_t limit, int64_t* keep, T* kept_scores, int64_t* kept) {
+  RO_TEAM int64_t run(const T* scores, int64_t limit, int64_t* keep, T* kept_scores) {
     start(scores);
     int64_t count = 0;
     for (; count < limit && best_score_ >= 0; ++count) {
@@ -40,7 +40,7 @@ template <class Team> class SoftNms {
       Team::write(kept_scores + count, best_score_);
       pick(job_.position_of_rank[best_rank_]);
     }
-    Team::write(kept, count);
+    return count;
   }
 
  private:
@@ -103,7 +103,6 @@ template <class Team> class SoftNms {
         best_score_ = score, best_rank_ = rank;
         return;
       }
-      // Each lane stores only what it will load itself, so a warp needs no barrier.
       const auto own = lane_numbers() == Ints(index & (kWidth - 1));
       index >>= kShift;
       T* parent_scores = scores_under(level + 1, index);

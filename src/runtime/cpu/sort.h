@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <numeric>
 #include <vector>
 
 #include "runtime/cpu/parallel.h"
@@ -12,7 +13,7 @@ namespace rotated_ops {
 namespace sort_detail {
 
 constexpr int kMaxDigitBits = 11, kMaxBuckets = 1 << kMaxDigitBits;
-constexpr int64_t kInsertionSize = 16, kParallelSize = 16384;
+constexpr int64_t kInsertionSize = 16, kUnsortedSize = 12, kCachedSize = 65536, kParallelSize = 16384;
 
 inline int bit_width(uint64_t v) { return v ? 64 - __builtin_clzll(v) : 0; }
 
@@ -46,11 +47,35 @@ inline void insertion_sort(const Keyed* from, Keyed* to, int64_t count) {
   }
 }
 
-inline void sort_serially(Keyed* items, Keyed* scratch, int64_t count) {
-  if (count <= kInsertionSize) return insertion_sort(items, items, count);
+// For keys that differ in at most three digits. It has no branch to mispredict, however the keys bunch.
+inline void sort_from_last_digit(Keyed* items, Keyed* scratch, int64_t count, KeyRange range) {
+  const int bits = bit_width(range.high - range.low), passes = int(ceil_div(bits, kMaxDigitBits));
+  const int width = int(ceil_div(bits, passes)), buckets = 1 << width;
+  const auto digit = [=](const Keyed& item, int pass) {
+    return (item.key - range.low) >> pass * width & (buckets - 1);
+  };
+  int32_t next[3][kMaxBuckets];
+  for (auto& counts : next) std::fill_n(counts, buckets, 0);
+  for (int64_t i = 0; i < count; ++i) {
+    ++next[0][digit(items[i], 0)], ++next[1][digit(items[i], 1)];
+    if (passes > 2) ++next[2][digit(items[i], 2)];
+  }
+  Keyed *from = items, *to = scratch;
+  for (int pass = 0; pass < passes; ++pass, std::swap(from, to)) {
+    std::exclusive_scan(next[pass], next[pass] + buckets, next[pass], 0);
+    for (int64_t i = 0; i < count; ++i) to[next[pass][digit(from[i], pass)]++] = from[i];
+  }
+  if (from != items) std::copy_n(from, count, items);
+}
+
+// Unless `exact`, runs of a few items whose keys begin alike are left as they come.
+inline void sort_serially(Keyed* items, Keyed* scratch, int64_t count, bool exact) {
+  if (count <= kInsertionSize && exact) return insertion_sort(items, items, count);
   KeyRange range;
   range.include(items, items + count);
-  if (range.low == range.high) return;
+  if (range.low >= range.high) return;
+  if (exact && count >= 512 && count <= kCachedSize && bit_width(range.high - range.low) <= 3 * kMaxDigitBits)
+    return sort_from_last_digit(items, scratch, count, range);
   const Digit digit(range, count);
   int32_t next[kMaxBuckets], large[kMaxBuckets];
   std::fill_n(next, digit.buckets, 0);
@@ -58,23 +83,24 @@ inline void sort_serially(Keyed* items, Keyed* scratch, int64_t count) {
   int large_count = 0;
   for (int32_t bucket = 0, start = 0; bucket < digit.buckets; ++bucket) {
     large[large_count] = bucket;
-    large_count += next[bucket] > kInsertionSize;
+    large_count += next[bucket] > (exact ? kInsertionSize : kUnsortedSize);
     start += std::exchange(next[bucket], start);
   }
   for (int64_t i = 0; i < count; ++i) scratch[next[digit.of(items[i])]++] = items[i];
   for (int i = 0; i < large_count; ++i) {
     const int32_t start = large[i] ? next[large[i] - 1] : 0;
-    sort_serially(scratch + start, items + start, next[large[i]] - start);
+    sort_serially(scratch + start, items + start, next[large[i]] - start, exact);
   }
-  insertion_sort(scratch, items, count);
+  exact ? insertion_sort(scratch, items, count) : void(std::copy_n(scratch, count, items));
 }
 
 }  // namespace sort_detail
 
 // `scratch` has room for `count` items. With one thread it allocates nothing.
-inline void sort_by_key(Keyed* items, Keyed* scratch, int64_t count, int threads) {
+// Where the order only serves speed, it need not be `exact`.
+inline void sort_by_key(Keyed* items, Keyed* scratch, int64_t count, int threads, bool exact = true) {
   using namespace sort_detail;
-  if (threads == 1 || count < kParallelSize) return sort_serially(items, scratch, count);
+  if (threads == 1 || count < kParallelSize) return sort_serially(items, scratch, count, exact);
 
   const auto each_slice = [&](auto run) {
     parallel_for(threads, threads,
@@ -108,7 +134,7 @@ inline void sort_by_key(Keyed* items, Keyed* scratch, int64_t count, int threads
   const auto finish = [&](int64_t bucket, bool with_all_threads) {
     const int64_t start = starts[bucket], size = starts[bucket + 1] - start;
     if ((size >= large) != with_all_threads) return;
-    sort_by_key(scratch + start, items + start, size, with_all_threads ? threads : 1);
+    sort_by_key(scratch + start, items + start, size, with_all_threads ? threads : 1, exact);
     std::copy_n(scratch + start, size, items + start);
   };
   for (int bucket = 0; bucket < digit.buckets; ++bucket) finish(bucket, true);

@@ -21,6 +21,19 @@ template <class T, class F> RO_TEAM T reduce_warp(T value, F combine) {
   return value;
 }
 
+RO_TEAM int sum_over_warp(int value) {
+  return reduce_warp(value, [](int a, int b) { return a + b; });
+}
+
+// Of this lane and those before it.
+RO_TEAM int sum_through_lane(int value) {
+  for (int distance = 1; distance < kWarpSize; distance *= 2) {
+    const int before = __shfl_up_sync(kWholeWarp, value, distance);
+    if (lane_in_warp() >= distance) value += before;
+  }
+  return value;
+}
+
 // Launches at least `count` threads.
 template <class Kernel, class... Args> void launch_threads(Queue queue, Kernel kernel, int64_t count, Args... args) {
   constexpr int kThreads = 128;

@@ -35,6 +35,15 @@ inline void fill_zero(Queue queue, void* buffer, int64_t bytes) {
   if (bytes) check(cudaMemsetAsync(buffer, 0, bytes, enter(queue)));
 }
 
+// Waits for the stream, and returns a number that a kernel has written.
+inline int64_t read_back(Queue queue, const int64_t* number) {
+  int64_t copy = 0;
+  const cudaStream_t stream = enter(queue);
+  check(cudaMemcpyAsync(&copy, number, sizeof(copy), cudaMemcpyDeviceToHost, stream));
+  check(cudaStreamSynchronize(stream));
+  return copy;
+}
+
 // Atomically adds N numbers to N adjacent sums, which are aligned to 16 bytes.
 template <class T, int N> __device__ __forceinline__ void add_atomically(T* sums, const T (&values)[N]) {
 #if __CUDA_ARCH__ >= 900 && CUDART_VERSION >= 12010

@@ -9,7 +9,9 @@
 namespace rotated_ops {
 
 struct KeyIsLess {
-  __device__ bool operator()(const Keyed& a, const Keyed& b) const { return a.key < b.key; }
+  __device__ bool operator()(const Keyed& a, const Keyed& b) const {
+    return a.group != b.group ? a.group < b.group : a.key < b.key;
+  }
 };
 
 inline size_t sort_scratch_bytes(Queue queue, int32_t count) {
