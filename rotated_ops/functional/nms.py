@@ -243,8 +243,7 @@ nms_op = Operator(
 quad_nms_op = Operator(f"quad_nms({_DETECTIONS}) -> Tensor", _quad_nms, partial(fake_kept, item=QUAD))
 nms_groups_op = Operator(f"nms_groups({_DETECTIONS}) -> (Tensor, Tensor)", _nms_groups, _fake_groups)
 nms_padded_op = Operator(
-    f"nms_padded({_DETECTIONS}, SymInt max_output, float? min_score=None, SymInt? max_candidates=None)"
-    " -> (Tensor, Tensor)",
+    f"nms_padded({_DETECTIONS}, SymInt max_output, float? min_score, SymInt? max_candidates) -> (Tensor, Tensor)",
     _nms_padded,
     _allocate_padded,
 )

@@ -12,8 +12,8 @@ from .._core.checks import (
     real_number,
 )
 from .._core.items import BOX, LABEL, NUMBER, optional
-from .box_iou import box_iou_op
 from .nms import nms, nms_op
+from .overlapping_pairs import overlapping_pairs
 
 
 def skew_nms(
@@ -29,23 +29,24 @@ def skew_nms(
     """The RRPN paper's Skew-NMS: :func:`nms`, then a second greedy pass that merges boxes of like direction.
 
     Args:
-        boxes: Shape ``(N, 5)``.
-        scores: Shape ``(N,)``.
-        iou_threshold: Of the first pass.
-        low_iou: In (0, 1]. The second pass suppresses at this IoU or more...
-        max_angle: ...where the long sides' directions differ by less than this, in radians.
-        labels: As in :func:`nms`.
+        boxes: The boxes, of shape ``(N, 5)``.
+        scores: Their scores, of shape ``(N,)``.
+        iou_threshold: The threshold of the first pass, which is :func:`nms`.
+        low_iou: The second pass suppresses a box of like direction at this IoU or more. It must be above 0.
+        max_angle: Two boxes are of like direction if their long sides differ by less than this, in radians.
+        labels: A number for each box, such as its class. Only boxes with equal labels suppress each other.
         gt: Ground truth of shape ``(G, 5)``. The second pass then prefers the box with the smallest angle to the
             ground truth that it overlaps most. Boxes that overlap none come last, and ties go by score.
 
     Returns:
         The int64 indices of the kept boxes, by falling score.
 
-    >>> boxes = [[0, 0, 80, 10, 0.0], [0, 0, 80, 10, 0.2], [0, 0, 80, 10, 1.5]]
-    >>> skew_nms(boxes, [0.9, 0.8, 0.7])
-    array([0, 2])
-    >>> skew_nms(boxes, [0.9, 0.8, 0.7], gt=[[0, 0, 80, 10, 0.19]])
-    array([1, 2])
+    >>> boxes = torch.tensor([[0, 0, 80, 10, 0.0], [0, 0, 80, 10, 0.2], [0, 0, 80, 10, 1.5]])
+    >>> scores = torch.tensor([0.9, 0.8, 0.7])
+    >>> skew_nms(boxes, scores)
+    tensor([0, 2])
+    >>> skew_nms(boxes, scores, gt=torch.tensor([[0, 0, 80, 10, 0.19]]))
+    tensor([1, 2])
     """
     low_iou, max_angle = real_number("low_iou", low_iou), real_number("max_angle", max_angle)
     (all_boxes, all_scores, all_labels, truth), any_tensor = to_tensors(
@@ -64,7 +65,10 @@ def _angle_to_truth(boxes: Tensor, gt: Tensor) -> Tensor:
     """Each box's angle to the ground truth that it overlaps most, or infinity."""
     BOX.leading("gt", gt, "G")
     dtype = geometry_dtype(boxes=boxes, gt=gt)
-    # An empty box goes first, so that there is a maximum even with no ground truth.
-    gt = torch.cat([gt.new_zeros(1, 5), gt]).to(dtype)
-    best_iou, best = box_iou_op(boxes, gt, "iou", False).nan_to_num_(0).max(dim=1)
-    return torch.where(best_iou > 0, long_side_gap(boxes.to(dtype), gt[best]), math.inf)
+    boxes, gt = boxes.to(dtype), gt.to(dtype)
+    rows, columns, overlaps = overlapping_pairs(boxes, gt)
+    most = overlaps.new_zeros(boxes.shape[0]).scatter_reduce(0, rows, overlaps, "amax")
+    # Ties go to the first. An empty box after the last stands for none.
+    none = gt.shape[0]
+    best = rows.new_full(most.shape, none).scatter_reduce(0, rows, columns.where(overlaps == most[rows], none), "amin")
+    return torch.where(most > 0, long_side_gap(boxes, torch.cat([gt, gt.new_zeros(1, 5)])[best]), math.inf)

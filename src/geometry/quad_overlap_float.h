@@ -102,4 +102,14 @@ RO_INLINE float overlap(const Quad<float>& first, const Quad<float>& second, Mod
   return estimate.error == 0 || will_do ? estimate.value : overlap_in_float64(first, second, mode);
 }
 
+// The overlap as an Out. On a GPU, quadrilaterals that were widened from float32 take the way above.
+template <class Out, class Shape> RO_INLINE auto overlap_as(const Shape& a, const Shape& b, Mode mode) {
+  if constexpr (std::is_same_v<Out, float> && std::is_same_v<Shape, Quad<double>>) {
+    const auto narrow = [](double v) { return float(v); };
+    return overlap(map_fields(a, narrow), map_fields(b, narrow), mode);
+  } else {
+    return cast<Out>(overlap(a, b, mode));
+  }
+}
+
 }  // namespace rotated_ops

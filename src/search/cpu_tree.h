@@ -1,6 +1,7 @@
 // Builds the search tree with a SIMD register as the team.
 #pragma once
 
+#include "runtime/cpu/memory.h"
 #include "runtime/cpu/simd.h"
 #include "runtime/cpu/sort.h"
 #include "search/job.h"

@@ -56,7 +56,7 @@ template <class Team, class Kind, class Out> struct PairSearch {
       lanes &= Team::vote((Team::load(leaf.label_high) == high) & (Team::load(leaf.label_low) == low) &
                           may_meet(bounds, bounds_of(others)));
       if (!lanes) return;
-      const auto ratios = cast<Out>(overlap(a_seeks ? own : others, a_seeks ? others : own, mode));
+      const auto ratios = overlap_as<Out>(a_seeks ? own : others, a_seeks ? others : own, mode);
       lanes &= Team::vote(cast<T>(ratios) > V(T(min_overlap)));
       if (lanes) report(index, lanes, ratios);
     });
