@@ -205,6 +205,9 @@ def test_labels_stay_on_their_text_when_exif_turns_the_photo(orientation, suffix
     for format in ("icdar2015", "yolo-obb", "coco"):
         write_labels(f"out/{format}", labels, format)
         moved = read_labels(f"out/{format}", format, images=path)
+        assert np.array_equal(
+            np.sign(moved["a"].quads[0] - moved["a"].boxes[0, :2]), np.sign(np.subtract(QUAD, [70, 40]))
+        )
         assert bright_pixels(io.read_image(path, format), moved["a"].quads[0]) == 40
         write_labels(f"back/{format}", moved, "msra-td500")
         for back in (read_labels(f"back/{format}", "msra-td500"), read_labels(f"out/{format}", format, like=labels)):

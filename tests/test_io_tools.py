@@ -156,6 +156,11 @@ def test_a_stale_name_inside_a_file_does_not_rename_its_image(tmp_path):
     assert list(read_labels(tmp_path / "alone", "dior-r")) == ["1", "2"]
 
 
+def test_an_upload_keeps_label_studios_name_if_the_image_has_it(tmp_path):
+    make({"images/0a1b2c3d-a.png": IMAGE}, tmp_path)
+    assert list(read_labels(saved(tmp_path, "label-studio", label_studio(PERCENT)), "label-studio")) == ["0a1b2c3d-a"]
+
+
 def test_label_studio_reads_finished_annotations_or_predictions(tmp_path):
     (task,) = label_studio(PERCENT)
     task["predictions"] = [task["annotations"][0] | {"score": 0.25}]

@@ -16,7 +16,7 @@ from .class_names import find_class_names
 from .files import File, PathLike, check_unpacked_size, is_single_file, is_zip, list_files
 from .folders import IMAGE_FOLDERS, LABEL_FOLDERS, label_files, searched_folders, twin
 from .formats import Format, format_named
-from .formats.base import IMAGE_SUFFIXES, Columns, Page, Reading, hyphenated, stem_of
+from .formats.base import IMAGE_SUFFIXES, Columns, Page, Reading, hyphenated
 from .garbage import no_garbage_collection
 from .labels import Labels
 from .notes import Notes
@@ -80,7 +80,7 @@ def read_labels(
         pages = _read_pages(progress(files), layout, Reading(results, source, related, convention, notes))
 
         with Catalog(images, [*related, source]) as catalog:
-            objects = _by_image(pages, layout, source, catalog)
+            objects = _by_image(pages, source, catalog)
             scored = _are_scored(path, objects, layout, results, notes)
             source.results |= scored
             if layout.normalised and not source.results and not is_single_file(path):
@@ -151,15 +151,15 @@ def _read_pages(files: Iterable[File], layout: Format, reading: Reading) -> list
     return pages
 
 
-def _by_image(pages: list[tuple[Page, File]], layout: Format, source: Source, catalog: Catalog) -> dict[str, Columns]:
+def _by_image(pages: list[tuple[Page, File]], source: Source, catalog: Catalog) -> dict[str, Columns]:
     parts = defaultdict(list)
     first_files: dict[tuple[str, str | None], File] = {}
     for page, file in pages:
         name = page.name
-        # A label file names its image, but that name goes stale when both are copied or renamed.
-        inner = stem_of(page.image.file_name or name) if layout.names_its_image else name
-        if inner != name and catalog.file(name) is None and (len(pages) == 1 or catalog.file(inner)):
-            name = inner
+        # The name inside a label file goes stale when a data set is renamed, so it counts only as a second choice.
+        if page.other_name not in ("", name) and catalog.file(name) is None:
+            is_lone_export = len(pages) == 1 and name == file.stem
+            name = page.other_name if is_lone_export or catalog.file(page.other_name) else name
         if (name, page.part) in first_files:
             first = first_files[name, page.part]
             places = f"two images in {file.path}" if first is file else f"{first.path} and {file.path}"

@@ -10,6 +10,8 @@ from .notes import Notes
 
 # For each EXIF orientation, whether the stored x and y are mirrored. From 5 on they are then swapped.
 _MIRRORED = {2: (1, 0), 3: (1, 1), 4: (0, 1), 5: (0, 0), 6: (0, 1), 7: (1, 1), 8: (1, 0)}
+# The order that makes a stored box's corners run clockwise from the top left again, as a recogniser expects.
+_SHOWN_ORDER = {2: "1032", 3: "2301", 4: "3210", 5: "0321", 6: "3012", 7: "2103", 8: "1230"}
 
 
 def _twice_the_area(quads: Floats) -> Floats:
@@ -49,7 +51,7 @@ def in_other_frame(own: Labels, name: str, catalog: Catalog, to_stored: bool, no
     quads = own.quads[..., swap] if to_stored else own.quads
     quads = np.where(_MIRRORED[header.orientation], np.subtract(header.stored_size[::-1], quads), quads)
     moved = own[:]
-    moved.quads = quads if to_stored else quads[..., swap]
+    moved.quads = quads if to_stored else quads[:, list(map(int, _SHOWN_ORDER[header.orientation])), swap]
     return moved
 
 

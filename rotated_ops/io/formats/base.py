@@ -49,6 +49,7 @@ class Page(NamedTuple):
     entries: list[Entry]
     image: ImageRecord = ImageRecord()
     part: str | None = None  # where an image's objects are spread over files, which of them these are
+    other_name: str = ""  # that the image may have instead
     columns: Columns | None = None  # in place of the entries, from a reader that takes a whole file at once
 
 
@@ -91,7 +92,6 @@ class Format:
     prefixes: tuple[str, str] = ("", "")  # of the names of label files and of result files
     usual_place: str = ""  # where a data set has a folder or file of this name, nothing else in it is read
     shape: Literal["quad", "box", "bounds"] = "quad"
-    names_its_image: bool = False
     numbers_classes: bool = False
     normalised: bool = False
     fits_stored_pixels: bool = False

@@ -16,16 +16,16 @@ from .documents import box, drops_stray_scores, each, finite, json_document, opt
 _UPLOAD = re.compile(r"(?<=/upload/)(\d+/)?[0-9a-f]{8}-")  # what it puts before the name of an uploaded file
 
 
-def _image_file(data: Any) -> str:
+def _image_path(data: Any) -> str:
     def path(address: str) -> str:
         parts = urlsplit(address)
         if not parts.scheme and not address.startswith("/data/"):
             return address
-        return parse_qs(parts.query).get("d", [_UPLOAD.sub("", unquote(parts.path))])[0]  # `d` is for local storage
+        return parse_qs(parts.query).get("d", [unquote(parts.path)])[0]  # `d` is for local storage
 
     paths = [path(value) for value in data.values() if isinstance(value, str)]
     found = next((own for own in paths if own.lower().endswith(IMAGE_SUFFIXES)), None)
-    return (found or path(data["image"])).rpartition("/")[2]
+    return found or path(data["image"])
 
 
 def _shape(own: Any) -> list[float] | None:
@@ -58,7 +58,8 @@ def _entry(notes: Notes, own: Any) -> Entry | None:
 def _page(reading: Reading, task: Any) -> Page | None:
     if "data" not in task:
         raise ValueError("'data' is missing; export as JSON, not as JSON-MIN")
-    file_name = _image_file(task["data"])
+    path = _image_path(task["data"])
+    file_name = _UPLOAD.sub("", path).rpartition("/")[2]
     done = [own for own in task.get("annotations") or [] if not own.get("was_cancelled")]
     predictions = [own for own in task.get("predictions") or [] if isinstance(own, dict)]
     if not (versions := predictions if reading.results else done):
@@ -74,7 +75,8 @@ def _page(reading: Reading, task: Any) -> Page | None:
         regions[result.get("id", place)] |= result | result.get("value", {})
     first = next((own for own in regions.values() if "original_width" in own), {})
     image = ImageRecord(optional_size(first.get("original_height"), first.get("original_width")), file_name)
-    return Page(stem_of(file_name), each("region", list(regions.values()), partial(_entry, reading.notes)), image)
+    entries = each("region", list(regions.values()), partial(_entry, reading.notes))
+    return Page(stem_of(file_name), entries, image, other_name=stem_of(path))
 
 
 def _read(file: File, reading: Reading) -> list[Page]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ..files import File, is_zip
 from ..notes import Notes
 from ..source import ImageRecord
-from .base import Entry, Format, Page, Reading, Writing, file_name
+from .base import Entry, Format, Page, Reading, Writing, file_name, stem_of
 from .documents import (
     drops_stray_scores,
     each,
@@ -59,7 +59,8 @@ def _read(file: File, reading: Reading) -> list[Page]:
     with json_document(file) as document:
         entries = each("shape", document["shapes"], partial(_entry, reading.notes))
         size = optional_size(document.get("imageHeight"), document.get("imageWidth"))
-        return [Page(file.stem, entries, ImageRecord(size, text_of(document.get("imagePath")) or None))]
+        path = text_of(document.get("imagePath"))
+        return [Page(file.stem, entries, ImageRecord(size, path or None), other_name=stem_of(path))]
 
 
 def _describe_image(name: str, catalog: "Catalog", writing: Writing) -> ImageRecord:
@@ -89,6 +90,4 @@ def _write(pages: Iterable[Page], _: Writing) -> dict[str, str]:
 
 
 _FIELDS = ("classes", "texts", "ignore")
-FORMAT = Format(
-    (".json",), _read, _write, _FIELDS, (*_FIELDS, "scores"), drops_stray_scores, _describe_image, names_its_image=True
-)
+FORMAT = Format((".json",), _read, _write, _FIELDS, (*_FIELDS, "scores"), drops_stray_scores, _describe_image)

@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element
 
 from ..files import File
 from ..source import ImageRecord
-from .base import Entry, Format, Page, Reading
+from .base import Entry, Format, Page, Reading, stem_of
 from .documents import box, each, errors_at, flag, optional_size, upright
 from .lines import number
 
@@ -56,10 +56,17 @@ def _read(tags: Sequence[str], parse: Callable[[Element], Entry], file: File, _:
         if root.tag != root_tag:
             raise ValueError(f"expected <{root_tag}>, got <{root.tag}>")
         record = ImageRecord(optional_size(*map(root.findtext, sides)), (root.findtext(image) or "").strip() or None)
-        return [Page(file.stem, each("object", root.findall(objects), parse), record)]
+        return [
+            Page(
+                file.stem,
+                each("object", root.findall(objects), parse),
+                record,
+                other_name=stem_of(record.file_name or ""),
+            )
+        ]
 
 
-_format = partial(Format, (".xml",), names_its_image=True)
+_format = partial(Format, (".xml",))
 _read_voc = partial(_read, ("annotation", "object", "filename", "size/height", "size/width"), _voc_entry)
 ROLABELIMG = _format(_read_voc)
 DIOR_R = _format(_read_voc, usual_place="Oriented Bounding Boxes")
