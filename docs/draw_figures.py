@@ -1,10 +1,11 @@
-"""Draws the figures of the conventions page, with the library's own functions. Run `python docs/draw_figures.py`."""
+"""Draws the figures of the manual, with the library's own functions. Run `python docs/draw_figures.py`."""
 
 import math
 from pathlib import Path
 
 import numpy as np
 import torch
+from draw_gallery import BLUE, GALLERY, ORANGE
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -12,7 +13,7 @@ from matplotlib.patches import Arc, Polygon
 
 import rotated_ops as ops
 
-BLUE, ORANGE, GREY = "#2a6fb0", "#d1650f", "#777777"
+GREY = "#777777"
 
 
 def as_screen(axes: Axes, width: float, height: float, title: str) -> None:
@@ -58,10 +59,10 @@ def the_box() -> Figure:
 
 
 def the_forms() -> Figure:
-    figure = Figure(figsize=(8, 2.9), layout="constrained")
-    for axes, form in zip(figure.subplots(1, 3), ("le90", "le135", "oc"), strict=True):
+    figure = Figure(figsize=(9, 2.3), layout="constrained")
+    for axes, form in zip(figure.subplots(1, 5), ("le90", "le135", "oc", "oc_negative", "upright"), strict=True):
         box = ops.canonicalize([4, 4, 5, 2, -math.pi / 3], form)
-        as_screen(axes, 8, 8, f'"{form}": w = {box[2]:g}, h = {box[3]:g}, {math.degrees(box[4]):.0f}°')
+        as_screen(axes, 8, 8, f'"{form}"\nw = {box[2]:g}, h = {box[3]:g}, {math.degrees(box[4]):.0f}°')
         axes.set(xticks=[], yticks=[])
         draw_box(axes, box)
     return figure
@@ -69,5 +70,5 @@ def the_forms() -> Figure:
 
 if __name__ == "__main__":
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "figures"}):
-        for name, figure in (("box", the_box()), ("forms", the_forms())):
-            figure.savefig(Path(__file__).parent / f"figures/{name}.svg", metadata={"Date": None})
+        for name, draw in {"box": the_box, "forms": the_forms, **GALLERY}.items():
+            draw().savefig(Path(__file__).parent / f"figures/{name}.svg", metadata={"Date": None})

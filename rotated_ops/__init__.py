@@ -38,6 +38,7 @@ from .functional.rroi_pool import rroi_pool
 from .functional.skew_nms import skew_nms
 from .functional.soft_nms import soft_nms
 from .functional.to_corners import to_corners
+from .tiles import MergedTiles, TileObjects, merge_tiles, split_tiles, tile_windows
 
 __version__ = "0.1.0"
 
@@ -67,8 +68,10 @@ __all__ = [
     "BoxCoder",
     "DistanceCoder",
     "MatchedPoints",
+    "MergedTiles",
     "MidpointCoder",
     "OverlappingPairs",
+    "TileObjects",
     "align_features",
     "area",
     "box3d_iou",
@@ -89,6 +92,7 @@ __all__ = [
     "losses",
     "match_anchors",
     "match_points",
+    "merge_tiles",
     "min_area_box",
     "multiscale_rroi_align",
     "nms",
@@ -110,6 +114,8 @@ __all__ = [
     "selection_targets",
     "skew_nms",
     "soft_nms",
+    "split_tiles",
+    "tile_windows",
     "to_corners",
     "to_xyxy",
 ]

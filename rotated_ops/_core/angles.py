@@ -1,6 +1,7 @@
 """Angle arithmetic on float32 and float64 tensors."""
 
 import math
+from typing import Literal
 
 import torch
 from torch import Tensor
@@ -33,7 +34,7 @@ def reduce_turns(angle: Tensor) -> Tensor:
     return torch.where(angle.abs() > 5, torch.atan2(angle.sin(), angle.cos()), angle)
 
 
-def turn_into(angle: Tensor, start: float, period: int, quarters: Tensor | int = 0) -> tuple[Tensor, Tensor]:
+def turn_into(angle: Tensor, start: float, period: int, quarters: Tensor | Literal[0] = 0) -> tuple[Tensor, Tensor]:
     """Adds `quarters` quarter turns and then whole periods, to land in [start, start + period quarter turns).
 
     Returns the angle and the number of quarter turns added. An angle that needs none keeps its bits.
@@ -41,7 +42,9 @@ def turn_into(angle: Tensor, start: float, period: int, quarters: Tensor | int =
     end = start + period * QUARTER_TURN
     angle = reduce_turns(angle)
     periods = torch.floor(((angle.detach() - start) / QUARTER_TURN + quarters) / period)
-    in_place = (angle >= start) & (angle < end) & (quarters == 0)
+    in_place = (angle >= start) & (angle < end)
+    if isinstance(quarters, Tensor):
+        in_place = in_place & (quarters == 0)
     added = torch.where(in_place, 0, quarters - periods * period)
     # Taking the angle's own quarter turns out first keeps upright boxes exactly upright.
     own = torch.where(added == 0, 0, torch.round(angle.detach() / QUARTER_TURN))

@@ -14,6 +14,9 @@ from .._core.checks import (
     check_shape,
     geometry_dtype,
 )
+from .._core.items import BOX
+from .._core.registration import is_plain_call
+from ._kernels import by_kernel
 
 Convention = Literal["xywha", "rrpn", "detectron2", "torchvision", "opencv", "mmrotate", "ultralytics"]
 Form = Literal["le90", "le135", "oc", "oc_negative", "upright"]
@@ -132,6 +135,9 @@ def canonicalize(boxes: ArrayLike[Array], form: Form) -> Array:
     check_option("form", form, _FORMS)
     start, quarters, sign = _FORMS[form]
     tensor, any_tensor = to_boxes(boxes)
+    if is_plain_call(tensor):
+        rule = {"start": start, "quarters": quarters, "sign": sign}
+        return like_inputs(by_kernel("canonicalize", tensor, BOX.fields, rule), any_tensor)
     x, y, w, h, angle = tensor.unbind(-1)
     if quarters == 2:
         w, h, angle = _long_side_first(w, h, angle, start)

@@ -18,6 +18,8 @@ from .._core.checks import (
     size_pair,
 )
 from .._core.items import BOX, NUMBER, POINT
+from .._core.registration import is_plain_call
+from ._kernels import by_kernel
 
 Axis = Literal["horizontal", "vertical"]
 _AXES = get_args(Axis)
@@ -58,11 +60,13 @@ def rotate(boxes: ArrayLike[Array], angle: float | ArrayLike[Array], center: Arr
     """Turns boxes clockwise on screen, as torchvision's ``rotate(image, -degrees(angle))`` turns their image.
 
     Args:
-        angle: In radians. A number, or an array that broadcasts with the boxes' leading dimensions.
-        center: ``(x, y)``, or an array of shape ``(..., 2)``. An image's is ``(width / 2, height / 2)``.
+        boxes: Boxes of shape ``(..., 5)``.
+        angle: How far to turn them, in radians. It is one number, or one for each box.
+        center: The point ``(x, y)`` to turn them about, or one for each box. The centre of an image is
+            ``(width / 2, height / 2)``.
 
-    >>> rotate([8, 5, 4, 2, 0.0], torch.pi / 2, (5, 5)).round(2)
-    array([5.  , 8.  , 4.  , 2.  , 1.57])
+    >>> rotate(torch.tensor([8, 5, 4, 2, 0.0]), torch.pi / 2, (5, 5))
+    tensor([5.0000, 8.0000, 4.0000, 2.0000, 1.5708])
     """
     if isinstance(boxes, Tensor):
         # Filled in on the device, since copying numbers there would synchronise it.
@@ -82,10 +86,15 @@ def rotate(boxes: ArrayLike[Array], angle: float | ArrayLike[Array], center: Arr
 
 
 def flip(boxes: ArrayLike[Array], image_size: Sequence[float], axis: Axis) -> Array:
-    """Mirrors boxes with their image. ``"horizontal"`` swaps left and right, and ``"vertical"`` top and bottom.
+    """Mirrors boxes with their image.
 
-    >>> flip([2, 3, 4, 2, 0.5], (20, 10), "horizontal")
-    array([ 8. ,  3. ,  4. ,  2. , -0.5])
+    Args:
+        boxes: Boxes of shape ``(..., 5)``.
+        image_size: The image's ``(height, width)``.
+        axis: ``"horizontal"`` swaps left and right, and ``"vertical"`` swaps top and bottom.
+
+    >>> flip(torch.tensor([2, 3, 4, 2, 0.5]), (20, 10), "horizontal")
+    tensor([ 8.0000,  3.0000,  4.0000,  2.0000, -0.5000])
     """
     check_option("axis", axis, _AXES)
     height, width = size_pair("image_size", image_size)
@@ -99,11 +108,16 @@ def flip(boxes: ArrayLike[Array], image_size: Sequence[float], axis: Axis) -> Ar
 def resize(boxes: ArrayLike[Array], old_size: Sequence[float], new_size: Sequence[float]) -> Array:
     """Scales boxes with their image.
 
-    Unequal factors make a slanted box a parallelogram. The result has that one's centre and area, and the direction
-    and length of what was the long side.
+    Stretching an image more in one direction turns a slanted box into a parallelogram. The result is then the box with
+    the parallelogram's centre and area, whose long side is the stretched long side of the original.
 
-    >>> resize([2, 3, 4, 2, 0.0], (10, 10), (30, 20))
-    array([4., 9., 8., 6., 0.])
+    Args:
+        boxes: Boxes of shape ``(..., 5)``.
+        old_size: The image's ``(height, width)`` before resizing.
+        new_size: Its ``(height, width)`` afterwards.
+
+    >>> resize(torch.tensor([2, 3, 4, 2, 0.0]), (10, 10), (30, 20))
+    tensor([4., 9., 8., 6., 0.])
     """
     (old_height, old_width), (height, width) = size_pair("old_size", old_size), size_pair("new_size", new_size)
     scale_x, scale_y = width / old_width, height / old_height
@@ -120,15 +134,22 @@ def resize(boxes: ArrayLike[Array], old_size: Sequence[float], new_size: Sequenc
 
 
 def clip(boxes: ArrayLike[Array], image_size: Sequence[float]) -> Array:
-    """Shrinks each box to the smallest of the same angle that holds all of it that is in the image.
+    """Shortens each box to the part that an image shows, and keeps its angle.
 
-    So nothing visible is lost, and a slanted box's corners may stay outside. A box outside the image gets a side of 0.
+    The result is the smallest box of that angle that holds everything visible, so the corners of a slanted box may
+    stay outside the image. A box that is wholly outside gets a side of 0.
 
-    >>> clip([8, 5, 10, 2, 0.0], (10, 10))
-    array([6.5, 5. , 7. , 2. , 0. ])
+    Args:
+        boxes: Boxes of shape ``(..., 5)``.
+        image_size: The image's ``(height, width)``.
+
+    >>> clip(torch.tensor([8, 5, 10, 2, 0.0]), (10, 10))
+    tensor([6.5000, 5.0000, 7.0000, 2.0000, 0.0000])
     """
     height, width = size_pair("image_size", image_size)
     tensor, any_tensor = to_boxes(boxes)
+    if is_plain_call(tensor):
+        return like_inputs(by_kernel("clip", tensor, BOX.fields, height, width), any_tensor)
     x, y, w, h, angle = tensor.unbind(-1)
     cos, sin = cos_sin(angle)
     dx, dy = x - width / 2, y - height / 2

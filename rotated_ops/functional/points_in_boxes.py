@@ -17,11 +17,16 @@ from .._core.registration import Operator, dense
 
 
 def points_in_boxes(points: ArrayLike[Array], boxes: ArrayLike[Array]) -> Array:
-    """Whether each of ``(..., P, 2)`` points lies in each of ``(..., N, 5)`` boxes, as ``(..., P, N)``.
+    """Whether each point lies in each box. A box holds its own border. One that is empty or not finite holds nothing.
 
-    A box holds its own border. One that is empty or not finite holds nothing.
+    Args:
+        points: ``(x, y)`` of shape ``(..., P, 2)``.
+        boxes: Boxes of shape ``(..., N, 5)``. The leading dimensions broadcast with those of ``points``.
 
-    >>> points_in_boxes([[2, 1], [2, 2]], [[0, 0, 4, 2, 0]]).tolist()
+    Returns:
+        Booleans of shape ``(..., P, N)``.
+
+    >>> points_in_boxes(torch.tensor([[2.0, 1], [2, 2]]), torch.tensor([[0.0, 0, 4, 2, 0]])).tolist()
     [[True], [False]]
     """
     (spots, regions), any_tensor = to_tensors(points=(points, POINT), boxes=(boxes, BOX))
@@ -29,7 +34,11 @@ def points_in_boxes(points: ArrayLike[Array], boxes: ArrayLike[Array]) -> Array:
 
 
 def points_in_quads(points: ArrayLike[Array], quads: ArrayLike[Array]) -> Array:
-    """:func:`points_in_boxes` for quadrilaterals of shape ``(..., N, 4, 2)``, read as in :func:`quad_iou`.
+    """Whether each point lies in each quadrilateral, as in :func:`points_in_boxes`.
+
+    Args:
+        points: ``(x, y)`` of shape ``(..., P, 2)``.
+        quads: Corners of shape ``(..., N, 4, 2)``. They may run either way round, and be convex or concave.
 
     >>> points_in_quads([[1, 1], [2, 2]], [[[0, 0], [4, 0], [1, 1], [0, 4]]]).tolist()
     [[True], [False]]

@@ -17,12 +17,16 @@ from .._core.registration import Operator, dense
 
 
 def to_corners(boxes: ArrayLike[Array]) -> Array:
-    """The corners of boxes of shape ``(..., 5)``. Differentiable.
+    """The four corners of each box. Differentiable.
+
+    Args:
+        boxes: Boxes of shape ``(..., 5)``.
 
     Returns:
-        ``(x, y)`` of shape ``(..., 4, 2)``, clockwise on screen from each box's own top left.
+        ``(x, y)`` of shape ``(..., 4, 2)``. They run clockwise on screen, from the corner that is at the top left when
+        the angle is 0.
 
-    >>> to_corners([5, 5, 4, 2, 0.0]).tolist()
+    >>> to_corners(torch.tensor([5, 5, 4, 2, 0.0])).tolist()
     [[3.0, 4.0], [7.0, 4.0], [7.0, 6.0], [3.0, 6.0]]
     """
     (tensor,), any_tensor = to_tensors(boxes=(boxes, BOX))
