@@ -14,7 +14,7 @@ options = {"cmake_source_dir": "."}
 def fingerprint() -> str:
     """Of everything that the kernels are built from."""
     sources = sorted([Path("CMakeLists.txt"), *Path("cmake").glob("*.*"), *Path("src").rglob("*.*")])
-    settings = [os.environ.get(name) for name in ("CXX", "CXXFLAGS", "CMAKE_ARGS", "ROTATED_OPS_ALL_CPUS")]
+    settings = [os.environ.get(name) for name in ("CXX", "CXXFLAGS", "CMAKE_ARGS", "ROTATED_OPS_CPUS")]
     choice = cuda["choose"]() | {"nvcc": None}  # a fetched one has a new path every time
     inputs = [sysconfig.get_config_var("EXT_SUFFIX"), settings, choice, [(path, path.read_bytes()) for path in sources]]
     return hashlib.sha256(repr(inputs).encode()).hexdigest()
@@ -24,7 +24,7 @@ def fingerprint() -> str:
 if "editable_wheel" in sys.argv:
     core, current = Path("rotated_ops/_core"), fingerprint()
     record = core / "_kernels.sha256"
-    if record.exists() and record.read_text() == current and any(core.glob("_cpu_baseline.*")):
+    if record.exists() and record.read_text() == current and any(core.glob("_cpu_*.*")):
         options = {}
     else:
         for stale in [*core.glob("_cpu_*.*"), *core.glob("_cuda.*")]:

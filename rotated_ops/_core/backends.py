@@ -42,7 +42,8 @@ def load_cpu(instruction_set: str) -> ModuleType:
 def usable_instruction_sets() -> list[str]:
     """Those that are built and that this CPU runs, fastest last. ATEN_CPU_CAPABILITY can lower the list."""
     extra = {"AVX2": ["avx2"], "AVX512": ["avx2", "avx512"]}.get(torch.backends.cpu.get_cpu_capability(), [])
-    return ["baseline", *(name for name in extra if _is_built(f"_cpu_{name}"))]
+    # With none, loading the baseline gives the error.
+    return [name for name in ("baseline", *extra) if _is_built(f"_cpu_{name}")] or ["baseline"]
 
 
 cpu = load_cpu(usable_instruction_sets()[-1])
