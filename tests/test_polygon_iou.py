@@ -54,7 +54,7 @@ def test_equals_shapely(backend, mode, sizes):
 @pytest.mark.parametrize("angle", [0, 1e-9, 0.3, math.pi / 4])
 @pytest.mark.parametrize("scale", [1e-200, 1, 1e200])
 def test_shared_edges_at_any_turn_and_scale(backend, angle, scale):
-    shapes = staircases(24)
+    shapes = staircases(24) if scale != 1 else staircases(12, steps=40)
     expected, cos, sin = with_shapely(shapes, shapes), math.cos(angle), math.sin(angle)
     turned = (shapes @ shapes.new_tensor([[cos, sin], [-sin, cos]]) * scale).to(backend.device)
     assert_exact(polygon_iou(turned, turned), expected)
@@ -92,6 +92,11 @@ def test_gradient(backend, mode, aligned):
     pair = [stars(3, size, field=6).to(backend.device).requires_grad_() for size in (6, 9)]
     options = {"fast_mode": backend.runs_cuda_source}
     assert torch.autograd.gradcheck(lambda a, b: polygon_iou(a, b, mode=mode, aligned=aligned), pair, **options)
+
+
+def test_gradient_of_large_polygons(backend):
+    pair = [stars(1, size, field=6).to(backend.device).requires_grad_() for size in (150, 200)]
+    assert torch.autograd.gradcheck(polygon_iou, pair, fast_mode=True, atol=1e-9, rtol=1e-5)
 
 
 @pytest.mark.parametrize("scale", [1e-100, 1])

@@ -22,10 +22,22 @@ int64_t cost_of_a_pair(const PolygonPairs& pairs) { return 10 * (pairs.a.size + 
 
 template <class T>
 RO_FLATTEN void fill_range(const PolygonPairs& pairs, Mode mode, T* out, int64_t begin, int64_t end) {
+  using V = Pack<double>;
+  constexpr int kBatch = 256;
   for (int64_t i = begin / pairs.columns; begin < end; ++i) {
     const int64_t row_end = lo((i + 1) * pairs.columns, end), shift = pairs.first_column(i) - i * pairs.columns;
-    for (; begin < row_end; ++begin) {
-      out[begin] = T(polygon_overlap<Pack<double>>(pairs, i, begin + shift, mode, poll_interrupt));
+    const Summary& own = pairs.a.summaries[i];
+    // Most pairs of a matrix are apart. They are sorted out with no branch.
+    for (int met[kBatch]; begin < row_end; begin = lo(begin + kBatch, row_end)) {
+      int count = 0;
+      const Summary* others = pairs.b.summaries + (begin + shift);
+      for (int k = 0; k < lo<int64_t>(kBatch, row_end - begin); ++k) {
+        out[begin + k] = T(overlap_if_apart(own, others[k]));
+        met[count] = k, count += polygon_detail::meet(own.bounds, others[k].bounds);
+      }
+      for (int k = 0; k < count; ++k) {
+        out[begin + met[k]] = T(polygon_overlap<V>(pairs, i, begin + met[k] + shift, mode, poll_interrupt));
+      }
     }
   }
 }

@@ -10,81 +10,90 @@ namespace rotated_ops {
 // Coordinates are read times this, so that no difference or sum of a few overflows.
 constexpr double kHeadroom = 0.125;
 
-RO_INLINE Point<double> vertex_at(const double* xy, int64_t i) {
-  return {xy[2 * i] * kHeadroom, xy[2 * i + 1] * kHeadroom};
-}
+// Consecutive edges form runs, and consecutive runs form groups. Each has bounds, so that it can be passed over whole.
+constexpr int kEdgesInRun = 8, kRunsInGroup = 8, kEdgesInGroup = kEdgesInRun * kRunsInGroup;
 
-// Consecutive edges, each from left to right. `sign` says whether the outline runs that way. Unused places have no
-// width.
-struct EdgeRun {
-  static constexpr int kSize = 8;  // fills the widest register
-  double left[kSize], right[kSize], y_at_left[kSize], slope[kSize], sign[kSize];
-  double leftmost, rightmost;
-};
-
-struct Outline {
+struct Summary {
   Bounds<double> bounds;  // one without area starts at infinity, where it meets nothing
   double scale;           // brings its longer side near 1
   double area;            // doubled, signed and scaled. NaN if a vertex is not finite
-  int64_t edges;          // in its runs, which leave out upright edges and repeated points
+};
+
+// Edge i leads from vertex i to the next.
+struct Outline {
+  const double* xy;
+  int64_t size;
+  Summary* summary;
+  Bounds<double>*runs, *groups;
+
+  // Past the last vertex, it is the first.
+  RO_INLINE Point<double> vertex(int64_t i) const {
+    i = i < size ? i : 0;
+    return {xy[2 * i] * kHeadroom, xy[2 * i + 1] * kHeadroom};
+  }
+
+  // Calls visit(first edge, bounds) for each group, or for each run of the group that starts at edge `first`.
+  template <class F> RO_INLINE void each_group(F visit) const {
+    for (int64_t i = 0; i * kEdgesInGroup < size; ++i) visit(i * kEdgesInGroup, groups[i]);
+  }
+  template <class F> RO_INLINE void each_run(int64_t first, F visit) const {
+    const int64_t end = lo(first + kEdgesInGroup, size);
+    for (Bounds<double>* run = runs + first / kEdgesInRun; first < end; first += kEdgesInRun) visit(first, *run++);
+  }
+  RO_INLINE int64_t end_of_run(int64_t first) const { return lo(first + kEdgesInRun, size); }
 };
 
 // Polygons of `size` vertices each.
 struct Outlines {
   const double* xy;
-  int64_t count, size;
-  Outline* outlines;
-  EdgeRun* runs;
+  int64_t count, size, runs, groups;
+  Summary* summaries;
+  Bounds<double>* parts;
 
   Outlines(const double* xy, int64_t count, int64_t size, Workspace& space)
       : xy(xy),
         count(count),
         size(size),
-        outlines(space.take<Outline>(count)),
-        runs(space.take<EdgeRun>(count * ceil_div(size, EdgeRun::kSize))) {}
+        runs(ceil_div(size, kEdgesInRun)),
+        groups(ceil_div(size, kEdgesInGroup)),
+        summaries(space.take<Summary>(count)),
+        parts(space.take<Bounds<double>>(count * (runs + groups))) {}
 
-  RO_INLINE const double* vertices_of(int64_t i) const { return xy + 2 * size * i; }
-  RO_INLINE EdgeRun* runs_of(int64_t i) const { return runs + i * ceil_div(size, EdgeRun::kSize); }
+  RO_INLINE Outline operator[](int64_t i) const {
+    Bounds<double>* own = parts + i * (runs + groups);
+    return {xy + 2 * size * i, size, summaries + i, own, own + runs};
+  }
 };
 
-RO_INLINE void append_edge(EdgeRun* runs, int64_t index, Point<double> from, Point<double> to) {
-  EdgeRun& run = runs[index / EdgeRun::kSize];
-  const int k = int(index % EdgeRun::kSize);
-  if (k == 0) run = {}, run.leftmost = kInfinity<double>, run.rightmost = -kInfinity<double>;
-  const bool forward = from.x < to.x;
-  const double slope = (to.y - from.y) / (to.x - from.x);
-  run.left[k] = lo(from.x, to.x), run.right[k] = hi(from.x, to.x);
-  run.y_at_left[k] = forward ? from.y : to.y, run.sign[k] = forward ? 1 : -1;
-  run.slope[k] = nan_unless_finite(slope) == 0 ? slope : 0;  // too narrow to matter
-  run.leftmost = lo(run.left[k], run.leftmost), run.rightmost = hi(run.right[k], run.rightmost);
+RO_INLINE void widen(Bounds<double>& all, const Bounds<double>& part) {
+  all = {lo(part.left, all.left), hi(part.right, all.right), lo(part.top, all.top), hi(part.bottom, all.bottom)};
 }
 
-RO_INLINE void prepare_outline(const Outlines& all, int64_t i) {
-  const double* xy = all.vertices_of(i);
-  const double far = kInfinity<double>;
-  Bounds<double> bounds{far, -far, far, -far};
-  double poison = 0;
-  for (int64_t k = 0; k < all.size; ++k) {
-    const Point<double> p = vertex_at(xy, k);
-    bounds = {lo(p.x, bounds.left), hi(p.x, bounds.right), lo(p.y, bounds.top), hi(p.y, bounds.bottom)};
-    poison += nan_unless_finite(p.x) + nan_unless_finite(p.y);
-  }
-  const double width = bounds.right - bounds.left, height = bounds.bottom - bounds.top;
-  const double scale = normalising_scale(hi(width, height));
+RO_INLINE void summarise(const Outline& polygon) {
+  const auto of_point = [](Point<double> p) { return Bounds<double>{p.x, p.x, p.y, p.y}; };
+  Bounds<double> bounds = of_point(polygon.vertex(0));
+  polygon.each_group([&](int64_t start, Bounds<double>& group) {
+    group = of_point(polygon.vertex(start));
+    polygon.each_run(start, [&](int64_t first, Bounds<double>& run) {
+      Bounds<double> so_far = of_point(polygon.vertex(first));
+      for (int64_t i = first; i < polygon.end_of_run(first); ++i) widen(so_far, of_point(polygon.vertex(i + 1)));
+      widen(group, run = so_far);
+    });
+    widen(bounds, group);
+  });
+  const double height = bounds.bottom - bounds.top, scale = normalising_scale(hi(bounds.right - bounds.left, height));
 
   double area = 0, widths = 0;
-  int64_t edges = 0;
-  Point<double> from = vertex_at(xy, all.size - 1);
-  for (int64_t k = 0; k < all.size; ++k) {
-    const Point<double> to = vertex_at(xy, k);
+  Point<double> from = polygon.vertex(0);
+  for (int64_t i = 1; i <= polygon.size; ++i) {
+    const Point<double> to = polygon.vertex(i);
     const double step = (from.x - to.x) * scale;
-    area = mad(step, ((from.y - bounds.top) + (to.y - bounds.top)) * scale, area), widths += magnitude(step);
-    if (from.x != to.x) append_edge(all.runs_of(i), edges++, from, to);
-    from = to;
+    area += step * (((from.y - bounds.top) + (to.y - bounds.top)) * scale), widths += magnitude(step), from = to;
   }
+  const double poison = nan_unless_finite(area);
   const bool solid = poison == 0 && magnitude(area) > 16 * kEpsilon<double> * widths * (height * scale);
-  if (!solid) bounds.left = far;
-  all.outlines[i] = {bounds, scale, solid ? area : poison, edges};
+  if (!solid) bounds.left = kInfinity<double>;
+  *polygon.summary = {bounds, scale, solid ? area : poison};
 }
 
 }  // namespace rotated_ops
