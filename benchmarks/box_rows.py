@@ -32,9 +32,9 @@ def overlap(device: str) -> Iterator[Row]:
 
     gpu = device == "cuda"
     size = 8192 if gpu else 1000
-    dense_gain = 20 if gpu else {"avx2": 30, "avx512": 60}.get(backends.usable_instruction_sets()[-1])
+    dense_gain = 25 if gpu else {"avx2": 30, "avx512": 60}.get(backends.usable_instruction_sets()[-1])
     spread = scenes.scattered(size), scenes.scattered(size, 1)
-    yield row("scattered", *spread, among=peers.NAMES, min_speedup=30 if gpu else 4, near_limit=True)
+    yield row("scattered", *spread, among=peers.NAMES, min_speedup=45 if gpu else 4, near_limit=True)
     yield row("all overlapping", scenes.overlapping(size), scenes.overlapping(size, 1), min_speedup=dense_gain)
     yield row("mixed sizes", scenes.mixed_sizes(size), scenes.mixed_sizes(size, 1))
     yield row("scattered, float64", *(boxes.double() for boxes in spread))
@@ -130,6 +130,18 @@ def fitting(device: str) -> Iterator[Row]:
         yield Row(f"{sets:,} sets of {size:,} points", ours, peer, values_differ, boxes=sets, min_speedup=least)
 
 
+@table("contours", "`min_area_box` of OpenCV's contours", cpu_only=True)
+def contours(device: str) -> Iterator[Row]:
+    for count in (10, 1000):
+        sizes = scenes.uniform(count, [1.5], [6], 4)[:, 0].exp().long().tolist()
+        turn = scenes.uniform(sum(sizes), [0, 0.9], [2 * math.pi, 1], 3)
+        points = (200 + 90 * turn[:, 1:] * torch.stack([2 * turn[:, 0].cos(), turn[:, 0].sin()], -1)).int()
+        sets = [part[:, None].numpy() for part in points.split(sizes)]
+        ours = Contender(partial(ops.min_area_box, sets), lambda boxes: boxes[:, 2] * boxes[:, 3])
+        peer = only(partial(peers.box_areas, points=sets), "cv2")
+        yield Row(f"{count:,} contours of 4 to 400 points", ours, peer, values_differ, boxes=count)
+
+
 def descend(loss: Callable[[Tensor, Tensor], Tensor], pred: Tensor, target: Tensor) -> Tensor:
     values = loss(pred, target)
     torch.autograd.grad(values.sum(), pred)
@@ -143,7 +155,7 @@ def losses(device: str) -> Iterator[Row]:
         step = partial(descend, pred=pred.requires_grad_(), target=target)
         for name in ("iou_loss", "giou_loss", "diou_loss", "probiou_loss", "kld_loss", "gwd_loss"):
             loss = getattr(ops.losses, name)
-            least = (20 if device == "cuda" else 0.25) if name == "iou_loss" and count >= 1000 else None
+            least = (30 if device == "cuda" else 0.25) if name == "iou_loss" and count >= 1000 else None
             yield Row(
                 f"`{name}`, {count:,} pairs",
                 Contender(partial(step, loss)),

@@ -31,6 +31,7 @@ def _calls(count: int, device: str) -> Iterator[tuple[str, Callable[[], Any], Co
     yield plain(ops.convert, boxes, "opencv", "xywha")
     yield plain(ops.canonicalize, boxes, "oc")
     yield plain(ops.enlarge, boxes, 1.4)
+    yield "enlarge by margins", partial(ops.enlarge, boxes, margin=scores), None
     yield plain(ops.rotate, boxes, 0.3, (512, 512))
     yield plain(ops.flip, boxes, SIZE, "horizontal")
     yield plain(ops.resize, boxes, SIZE, (800, 1333))
@@ -64,6 +65,10 @@ def _calls(count: int, device: str) -> Iterator[tuple[str, Callable[[], Any], Co
     yield plain(ops.selection_targets, gt, [(side, side)], [8], baseline=fill)
     yield plain(ops.select_anchors, *maps, 8)
     yield plain(ops.losses.selection_loss, [maps], targets)
+    for loss in (ops.losses.location_loss, ops.losses.angle_loss, ops.losses.shape_loss):
+        yield plain(loss, scores, scores.flip(0))
+    features = torch.empty(1, 1, *grid, device=device)
+    yield "AnchorGenerator", partial(ops.nn.AnchorGenerator(), features), None
     if count <= 1000:
         yield plain(ops.draw_boxes, torch.zeros(3, *SIZE, dtype=torch.uint8, device=device), boxes)
 

@@ -222,8 +222,8 @@ def crops(peer: str, image: Tensor, boxes: Tensor, size: tuple[int, int]) -> Con
     )
 
 
-def box_areas(peer: str, points: Tensor) -> Contender | None:
-    lib, array = _module(peer), points.cpu().numpy()
+def box_areas(peer: str, points: Tensor | list[Any]) -> Contender | None:
+    lib, array = _module(peer), points.cpu().numpy() if isinstance(points, Tensor) else points
     if peer == "cv2":
         return Contender(
             lambda: [lib.minAreaRect(members) for members in array], lambda boxes: [w * h for _, (w, h), _ in boxes]

@@ -5,14 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import torch
-from calls import CALLS, assert_equal, each_call, operator_calls, run
+from calls import ALL_CALLS, CALLS, assert_equal, each_call, operator_calls, run
 from torch.utils._pytree import tree_map_only
 
 # Gradients are compared bit for bit, which atomics on CUDA would not allow.
 pytestmark = pytest.mark.usefixtures("deterministic")
 
 
-@each_call()
+@each_call(among=ALL_CALLS)
 def test_strides_do_not_matter_and_inputs_are_not_modified(backend, call):
     inputs = call.inputs(backend.device)
     spread = [torch.stack([tensor + 1, tensor], dim=-1)[..., 1] for tensor in inputs]
@@ -83,7 +83,7 @@ def test_an_array_joins_a_tensor(device, call):
     assert_equal(call.function(first, *(tensor.cpu().numpy() for tensor in others)), call.function(first, *others))
 
 
-@each_call()
+@each_call(among=ALL_CALLS)
 def test_the_thread_count_does_not_matter(call, set_threads):
     # NMS shares its work out in districts of 4,096 boxes.
     inputs = call.inputs("cpu", 1500 if call.fixed_size or call.pools else 10_000)
@@ -93,14 +93,14 @@ def test_the_thread_count_does_not_matter(call, set_threads):
     assert_equal(run(call.function, inputs, call.differentiable), expected)
 
 
-@each_call()
+@each_call(among=ALL_CALLS)
 def test_calls_from_several_threads(device, call):
     inputs = call.inputs(device, 300)
     with ThreadPoolExecutor(4) as pool:
         assert_equal(list(pool.map(lambda _: call.function(*inputs), range(8))), [call.function(*inputs)] * 8)
 
 
-@each_call()
+@each_call(among=ALL_CALLS)
 def test_autocast_changes_nothing(device, call):
     inputs = call.inputs(device)
     with torch.autocast(device):
@@ -117,7 +117,7 @@ def test_opcheck(device, name):
         assert set(torch.library.opcheck(getattr(torch.ops.rotated_ops, name).default, leaves).values()) == {"SUCCESS"}
 
 
-@each_call()
+@each_call(lambda call: call.compiles, ALL_CALLS)
 # Older versions of torch need these for results whose size depends on the data.
 @torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True, capture_scalar_outputs=True)
 def test_compiles_whole_with_dynamic_shapes(device, call):

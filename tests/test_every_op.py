@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 import pytest
-from calls import CALLS
+from calls import ALL_CALLS
 
 import rotated_ops as ops
 
@@ -29,7 +29,7 @@ def text_of(pattern):
 
 @cache
 def code_that_the_contract_runs():
-    seen, inputs = set(), [(call, call.inputs("cpu")) for call in CALLS.values()]
+    seen, inputs = set(), [(call, call.inputs("cpu")) for call in ALL_CALLS.values()]
     sys.setprofile(lambda frame, *_: seen.add(frame.f_code))
     try:
         for call, tensors in inputs:

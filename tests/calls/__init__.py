@@ -9,6 +9,8 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from .basic import BASIC_CALLS
+
 CALLS = {
     name: call
     for module in pkgutil.iter_modules(__path__)
@@ -16,8 +18,11 @@ CALLS = {
 }
 
 
-def each_call(condition=lambda call: True):
-    return pytest.mark.parametrize("call", [pytest.param(c, id=name) for name, c in CALLS.items() if condition(c)])
+ALL_CALLS = CALLS | BASIC_CALLS
+
+
+def each_call(condition=lambda call: True, among=CALLS):
+    return pytest.mark.parametrize("call", [pytest.param(c, id=name) for name, c in among.items() if condition(c)])
 
 
 def run(function, inputs, differentiable):

@@ -13,6 +13,7 @@ class Call:
     differentiable: bool = False  # in the first input
     pools: bool = False
     fixed_size: bool = True
+    compiles: bool = True
 
     def inputs(self, device, count=12):
         return [tensor.to(device) for tensor in self.make_inputs(count)]
