@@ -25,12 +25,13 @@ def growth(device: str) -> Iterator[Row]:
     def link(method: str, count: int) -> Callable[[], Any]:
         return partial(ops.link_text, *(tensor.to(device) for tensor in scenes.text_segments(count)), method=method)
 
-    def row(name: str, call: Callable[[int], Callable[[], Any]], count: int, **targets: Any) -> Row:
+    def row(name: str, call: Callable[[int], Callable[[], Any]], count: int, growth: int = 15, **targets: Any) -> Row:
         tenth = Contender(call(count // 10), name="A tenth")
-        return Row(f"{name}, {count:,}", Contender(call(count)), baseline=tenth, min_speedup=1 / 15, **targets)
+        return Row(f"{name}, {count:,}", Contender(call(count)), baseline=tenth, min_speedup=1 / growth, **targets)
 
     for count in (10_000, 100_000, 1_000_000):
         yield row("`nms`", nms, count, max_megabytes=200)
+    yield row("`nms`", nms, 300_000, growth=13)
     for method in ("line", "paper"):
         yield row(f'`link_text`, `"{method}"`', partial(link, method), 10_000, max_seconds=0.02)
         yield row(f'`link_text`, `"{method}"`', partial(link, method), 100_000)
@@ -67,6 +68,8 @@ def second_thread(device: str) -> Iterator[Row]:
         call()
         torch.set_num_threads(threads)
 
+    boxes = torch.cat([scenes.detections(2000, 50, seed)[0] for seed in range(16)])
+    scores = scenes.uniform(100_000, [0], [1], 9)[:, 0]
     calls = {
         "`box_iou`, 4,000², scattered": partial(ops.box_iou, scenes.scattered(4000), scenes.scattered(4000, 1)),
         "`box_iou`, 4,000², all overlapping": partial(
@@ -74,6 +77,10 @@ def second_thread(device: str) -> Iterator[Row]:
         ),
         "`nms`, 100,000": partial(ops.nms, *scenes.detections(100_000, 2000), 0.7),
         "`nms`, 1,000,000": partial(ops.nms, *scenes.detections(1_000_000, 20_000), 0.7),
+        "`nms`, 100,000 scattered": partial(ops.nms, scenes.scattered(100_000, field=20_000), scores, 0.1),
+        "`nms_padded`, 16 images of 2,000": partial(
+            ops.nms_padded, boxes.view(16, -1, 5), scores[:32_000].view(16, -1), 0.5, 2000
+        ),
         "`min_area_box`, 100,000 sets": partial(ops.min_area_box, ops.to_corners(scenes.scattered(100_000))),
         **{f"`RRoIPool`, {row.name}": row.ours.call for row in itertools.islice(pooling_rows.max_pooling(device), 4)},
         **{f"`RRoIAlign`, {row.name}": row.ours.call for row in itertools.islice(pooling_rows.aligning(device), 2)},

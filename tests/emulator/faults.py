@@ -27,7 +27,7 @@ FAULTS = {
     "keeps a box that was just suppressed": Fault(
         "ops/nms/greedy.h", "Team::acquire();\n      if (", "tree_.is_undecided(position)", "true"
     ),
-    "forgets a parked box": Fault("ops/nms/cuda_search.cuh", "if (", "other == kNobody", "true"),
+    "forgets a parked box": Fault("ops/nms/cuda_search.cuh", "return ", "waiter == kNobody", "true"),
     "leaves the marks unwritten": Fault("search/job.h", "if (", "i % 32 == 0", "false"),
     "leaves shared bounds unwritten": Fault("ops/nms/cuda_matrix.cuh", "if (", "thread < kBetterBoxes", "false"),
 }
