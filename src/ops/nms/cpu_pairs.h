@@ -72,6 +72,7 @@ template <class T, class Kind> class SparseScene {
   RO_FLATTEN std::vector<Pair> find_suppressions(int32_t begin, int32_t end,
                                                  std::atomic<int64_t>& shared_budget) const {
     std::vector<Pair> found;
+    found.reserve((end - begin) * kWidth);
     Pair pairs[kBufferedPairs + kWidth];
     int count = 0;
     const int64_t budget = shared_budget;
@@ -139,57 +140,53 @@ template <class T, class Kind> class SparseScene {
     return work;
   }
 
-  // `pairs` has room for a register more. Each step is a loop of its own, whose rounds the CPU can overlap.
-  __attribute__((noinline, flatten)) void test(Pair* pairs, int count, std::vector<Pair>& found) const {
-    Pair ranks[kBufferedPairs];
-    for (int i = 0; i < count; ++i) {
-      const int32_t a = tree_.rank_at(pairs[i].first), b = tree_.rank_at(pairs[i].second);
-      const int32_t swap = (pairs[i].first ^ pairs[i].second) & -int32_t(b < a);
-      pairs[i] = {pairs[i].first ^ swap, pairs[i].second ^ swap}, ranks[i] = {lo(a, b), hi(a, b)};
-    }
-    std::fill_n(pairs + count, kWidth, pairs[hi(count - 1, 0)]);
-
-    constexpr int kRegisters = kBufferedPairs / kWidth;
-    const int registers = int(ceil_div(count, kWidth));
-    Gathered better[kRegisters], worse[kRegisters];
-    for (int i = 0; i < registers; ++i) {
-      better[i].gather(tree_, [&](int lane) { return pairs[i * kWidth + lane].first; });
-      worse[i].gather(tree_, [&](int lane) { return pairs[i * kWidth + lane].second; });
-    }
-    uint32_t bits[kRegisters];
-    for (int i = 0; i < registers; ++i) {
-      bits[i] = Team::vote(suppresses(rule_, better[i].shapes, worse[i].shapes) &
-                           (better[i].label_low == worse[i].label_low));
-    }
-
-    size_t size = found.size();
-    found.resize(size + count);
-    for (unsigned i = 0; i < unsigned(count); ++i) {
-      found[size] = ranks[i];
-      // The last leaf is filled up with copies of its last box.
-      size += bits[i / kWidth] >> i % kWidth & (ranks[i].first != ranks[i].second);
-    }
-    found.resize(size);
-  }
-
   // A register of the boxes at any positions.
   struct Gathered {
     typename Kind::template Of<V> shapes;
-    Ints label_low;
-
-    template <class Position> RO_INLINE void gather(const Tree<Team, Kind>& tree, Position position) {
-      // From a field of the first leaf to the same of each lane's box.
-      int64_t offsets[kWidth];
-      RO_UNROLL for (int lane = 0; lane < kWidth; ++lane) {
-        offsets[lane] =
-            int64_t(position(lane) >> kShift) * (sizeof(Leaf) / sizeof(T)) + (position(lane) & (kWidth - 1));
-      }
-      const auto load = [&](const auto* field) {
-        return Team::generate([&](int lane) { return field[offsets[lane]]; });
-      };
-      shapes = map_fields(tree.leaves->box, load), label_low = load(tree.leaves->label_low);
-    }
+    Ints rank, label_low;
   };
+
+  template <class Position> RO_INLINE Gathered gather(Position position) const {
+    // From a field of the first leaf to the same of each lane's box.
+    int64_t offsets[kWidth];
+    RO_UNROLL for (int lane = 0; lane < kWidth; ++lane) {
+      offsets[lane] = int64_t(position(lane) >> kShift) * (sizeof(Leaf) / sizeof(T)) + (position(lane) & (kWidth - 1));
+    }
+    const auto load = [&](const auto* field) { return Team::generate([&](int lane) { return field[offsets[lane]]; }); };
+    const Leaf& first = *tree_.leaves;
+    return {map_fields(first.box, load), load(first.rank), job_.input.labels ? load(first.label_low) : Ints(0)};
+  }
+
+  // `pairs` has room for a register more. Each step is a loop of its own, whose rounds the CPU can overlap.
+  __attribute__((noinline, flatten)) void test(Pair* pairs, int count, std::vector<Pair>& found) const {
+    if (count == 0) return;
+    std::fill_n(pairs + count, kWidth, Pair{0, 0});
+    constexpr int kRegisters = kBufferedPairs / kWidth;
+    const int registers = int(ceil_div(count, kWidth));
+    typename Kind::template Of<V> better[kRegisters], worse[kRegisters];
+    Int<T> better_ranks[kBufferedPairs], worse_ranks[kBufferedPairs];
+    uint32_t bits[kRegisters];
+    for (int i = 0; i < registers; ++i) {
+      const Gathered a = gather([&](int lane) { return pairs[i * kWidth + lane].first; });
+      const Gathered b = gather([&](int lane) { return pairs[i * kWidth + lane].second; });
+      const auto swap = b.rank < a.rank;
+      better[i] = a.shapes, worse[i] = b.shapes;
+      zip_fields(better[i], b.shapes, [&](V& own, V other) { own = select(swap, other, own); });
+      zip_fields(worse[i], a.shapes, [&](V& own, V other) { own = select(swap, other, own); });
+      lo(a.rank, b.rank).store(better_ranks + i * kWidth), hi(a.rank, b.rank).store(worse_ranks + i * kWidth);
+      // Boxes meet themselves in the padding of `pairs`, and in that of the last leaf.
+      bits[i] = Team::vote((a.label_low == b.label_low) & !(a.rank == b.rank));
+    }
+    for (int i = 0; i < registers; ++i) bits[i] &= Team::vote(suppresses(rule_, better[i], worse[i]));
+    int hits = 0;
+    for (int i = 0; i < registers; ++i) {
+      RO_UNROLL for (int lane = 0; lane < kWidth; ++lane) {
+        pairs[hits] = {int32_t(better_ranks[i * kWidth + lane]), int32_t(worse_ranks[i * kWidth + lane])};
+        hits += bits[i] >> lane & 1;
+      }
+    }
+    found.insert(found.end(), pairs, pairs + hits);
+  }
 
   const BoxTree<T, Kind>& job_;
   const Tree<Team, Kind>& tree_;
