@@ -1,11 +1,12 @@
 import json
+import pkgutil
 import sys
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from rotated_ops import io
+from rotated_ops import cli, io
 from rotated_ops.cli import _shared, main
 
 LINE = "10 20 50 20 50 30 10 30"
@@ -33,21 +34,13 @@ def run(capsys):
     return run
 
 
-@pytest.mark.parametrize("command", ["", "info", "evaluate", "convert", "draw", "train", "detect", "demo"])
+@pytest.mark.parametrize(
+    "command", ["", *(name for _, name, _ in pkgutil.iter_modules(cli.__path__) if name[0] != "_")]
+)
 def test_help(command, capsys):
     with pytest.raises(SystemExit, match="0"):
         main([*command.split(), "--help"])
     assert capsys.readouterr().out.startswith(f"usage: rotated-ops {command}")
-
-
-def test_evaluate(run, tmp_path):
-    assert "F-measure   66.67" in run("evaluate labelTxt results --protocol dota --plot curve.svg").out
-    assert "$\\ship$: 11-point AP 54.5" in (tmp_path / "curve.svg").read_text()
-    report = json.loads(run("evaluate labelTxt results --protocol dota --json").out)
-    assert (report["ap_all_point"], report["images"]["a"]["recall"]) == (0.5, 0.5)
-    assert (
-        json.loads(run("evaluate labelTxt results --protocol proposals --format dota --json").out)["50"]["0.5"] == 0.5
-    )
 
 
 def test_convert_there_and_back(run):
@@ -102,11 +95,8 @@ def test_draw(run):
 
 
 ERRORS = {
-    "evaluate nowhere results --protocol dota": "nowhere: No such file or directory",
-    "evaluate bad results --protocol dota": "a.txt, line 2: expected",
-    "evaluate labelTxt results --protocol iou": "expected the format",
-    "evaluate labelTxt results --protocol dota --iou-threshold 50": "expected a number in [0, 1)",
-    "evaluate labelTxt results --protocol dota --plot a.doc": "'doc' is not supported",
+    "convert nowhere out --from dota --to dota": "nowhere: No such file or directory",
+    "convert bad out --from dota --to dota": "a.txt, line 2: expected",
     "convert labelTxt bad --from dota --to dota": "a.txt exists; give --overwrite",
     "convert images out --from hrsc --to dota": "holds no .xml file",
     "draw labelTxt images images --format dota --overwrite": "would be mixed with the input",

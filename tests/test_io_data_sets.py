@@ -74,9 +74,10 @@ def test_the_images_of_another_split_are_not_background():
     assert list(read_labels("labels/val/a.txt", "yolo-obb")) == ["a"]
 
 
-def test_an_image_may_be_named_as_a_split_is():
-    make({"train.txt": f"{PIXELS} rig 0", "val.txt": "P0001\nP0002"})
-    assert list(read_labels(".", "dota")) == ["train"]
+def test_an_image_may_be_named_as_a_split_or_a_licence_is():
+    make({"train.txt": f"{PIXELS} rig 0", "val.txt": "P0001\nP0002", "license.txt": f"{PIXELS} plate 0"})
+    make({"README.txt": "1. Made on 2024-01-01, 12:00"})
+    assert list(read_labels(".", "dota")) == ["license", "train"]
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ IMAGE_FOLDERS = ("images", "JPEGImages", "AllImages")
 SPLIT = re.compile(r"(train|val|valid|validation|trainval|test)(ing)?\d*", re.IGNORECASE)
 
 _PROSE = re.compile(r"(readme|licen[cs]e)([.].*)?", re.IGNORECASE)
+_ROW_OF_NUMBERS = re.compile(rb"^[^\w\n]*(\d[\d.]*[ ,\t]+-?){4}", re.MULTILINE)
 
 
 def twin(folder: Path, own_names: Iterable[str], other_names: Iterable[str]) -> Path | None:
@@ -73,7 +74,9 @@ def _describes_the_set(file: File) -> bool:
     if SPLIT.fullmatch(file.stem):  # a list of images, unless it is the label file of an image with such a name
         lines = [line.strip().lower() for line in file.lines() if line.strip()]
         return bool(lines) and all(line.endswith(IMAGE_SUFFIXES) or not re.search(r"[\s,]", line) for line in lines)
-    return file.name == CLASS_FILE or bool(_PROSE.fullmatch(file.stem))
+    if _PROSE.fullmatch(file.stem):  # unless it is the label file of a licence plate
+        return not _ROW_OF_NUMBERS.search(file.read())
+    return file.name == CLASS_FILE
 
 
 def label_files(path: Path, listed: list[File], layout: Format, results: bool | None) -> list[File]:
