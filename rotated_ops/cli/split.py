@@ -92,7 +92,7 @@ def run(args: argparse.Namespace) -> None:
     parts = _cut_labels(labels, grids, args, notes) if args.labels else {}
 
     def write_labels(folder: Path, images: dict[str, Any]) -> None:
-        options = dict(writing_options(args), results=False, class_names=args.class_names, like=labels)
+        options: dict[str, Any] = dict(writing_options(args), results=False, class_names=args.class_names, like=labels)
         if parts:
             io.write_labels(folder / label_folder, parts, args.to, images=images, progress=progress, **options)
 

@@ -24,8 +24,7 @@ class Classes(NamedTuple):
 
 def number_classes(truth: Objects, found: Objects) -> Classes:
     """The class 3 is the class "3", as files hold only text."""
-    columns = truth.classes.tolist(), found.classes.tolist()
-    labelled, detected = map(set, columns)
+    sides = (labelled, _), (detected, _) = _distinct(truth.classes), _distinct(found.classes)
     if labelled and detected and _kind_of(labelled) != _kind_of(detected):
         kinds = _kind_of(labelled), _kind_of(detected)
         hint = "; give `class_names=`" * ("missing" not in kinds)
@@ -40,11 +39,21 @@ def number_classes(truth: Objects, found: Objects) -> Classes:
 
     names = sorted(set(name_of.values()), key=lambda name: name.zfill(20) if name.isdecimal() else name)
     numbers = {name: number for number, name in enumerate(names)}
-    number_of = {value: numbers[name] for value, name in name_of.items()}
-    return Classes(names, *(np.fromiter(map(number_of.get, column), np.int64, len(column)) for column in columns))
+    columns = (np.array([numbers[name_of[value]] for value in values], np.int64)[index] for values, index in sides)
+    return Classes(names, *columns)
 
 
-def _kind_of(classes: set[Any]) -> str:
-    if classes == {""}:
+def _distinct(classes: Vector) -> tuple[list[Any], Vector]:
+    """The values that occur, and each object's index into them."""
+    if classes.dtype != object and 0 <= classes.min(initial=0) <= classes.max(initial=0) < 2**16:
+        occurs = np.bincount(classes) > 0
+        return np.flatnonzero(occurs).tolist(), (occurs.cumsum() - 1)[classes]
+    column = classes.tolist()
+    index = {value: place for place, value in enumerate(set(column))}
+    return list(index), np.fromiter(map(index.get, column), np.int64, len(column))
+
+
+def _kind_of(classes: list[Any]) -> str:
+    if classes == [""]:
         return "missing"
     return "numbers" if all(str(value).removeprefix("-").isdecimal() for value in classes) else "names"

@@ -1,5 +1,6 @@
 """COCO's protocol: ten IoU thresholds, three sizes, crowds, and a limit on detections."""
 
+from collections.abc import Iterator
 from typing import Literal
 
 import numpy as np
@@ -19,15 +20,12 @@ SIZES = {"all": (-np.inf, np.inf), "small": (0, 32**2), "medium": (32**2, 96**2)
 def coco(truth: Objects, found: Objects, max_detections: int) -> Credit:
     classes = number_classes(truth, found)
     label_groups, groups = classes.groups(truth, found)
-    order = found.order_by(classes.of_detections)
+    order = found.order_in_groups(classes.of_detections)
     if np.bincount(found.image).max(initial=0) > max_detections:
         order = order[found.rank_within(groups)[order] < max_detections]
     # From here on, a detection is its place in `order`, so that each class is one run, best first.
     class_starts = np.searchsorted(classes.of_detections[order], np.arange(len(classes.names) + 1))
-    pairs = _candidates(truth, found, (label_groups, groups), order)
-    # A crowd is never used up, so each of its pairs gets a label of its own.
-    crowded = truth.ignore[pairs.label]
-    slot = np.where(crowded, len(truth) + crowded.cumsum(), pairs.label)
+    matching = _Matching(truth, _candidates(truth, found, (label_groups, groups), order))
 
     ap, recall = {}, {}
     right, counted = np.zeros(len(found)), np.zeros(len(found), dtype=bool)
@@ -36,21 +34,13 @@ def coco(truth: Objects, found: Objects, max_detections: int) -> Credit:
         label_counts = np.bincount(classes.of_labels[wanted], minlength=len(classes.names))
         in_range = _within(found.area, least, greatest)[order]
         in_range_before = np.concatenate([[0], in_range.cumsum()])
-        # A detection prefers any label of this size to the others.
-        ranking = np.argsort(2 * pairs.detection + ~wanted[pairs.label], kind="stable")
-        label, detection, value, hit = (column[ranking] for column in (slot, *pairs[1:], wanted[pairs.label]))
         ap[size], recall[size] = np.full((2, len(classes.names), len(IOU_THRESHOLDS)), np.nan)
-        for step, threshold in enumerate(IOU_THRESHOLDS):
-            close = np.flatnonzero(value >= threshold)
-            label, detection, value, hit = label[close], detection[close], value[close], hit[close]
-            taken = take_in_turn(label, detection)
-            matched, hits = detection[taken], detection[taken[hit[taken]]]
-            # A detection is false if it is of this size and matches nothing.
-            matched_before = np.concatenate([[0], in_range[matched].cumsum()])
-            false_before_hit, false_before_class = (
-                in_range_before[places] - matched_before[np.searchsorted(matched, places)]
-                for places in (hits, class_starts)
-            )
+        for step, (matched, label) in enumerate(matching.at_each_threshold(wanted)):
+            # A detection is false if it is of this size and matches nothing. Only the right ones shape the curve.
+            hit = np.flatnonzero(wanted[label])
+            hits, matched_before = matched[hit], np.concatenate([[0], in_range[matched].cumsum()])
+            false_before_hit = in_range_before[hits] - matched_before[hit]
+            false_before_class = in_range_before[class_starts] - matched_before[np.searchsorted(matched, class_starts)]
             runs = np.searchsorted(hits, class_starts)
             for kind in np.flatnonzero(label_counts):
                 false = false_before_hit[runs[kind] : runs[kind + 1]] - false_before_class[kind]
@@ -63,6 +53,36 @@ def coco(truth: Objects, found: Objects, max_detections: int) -> Credit:
     group_sizes = np.unique(label_groups[~truth.ignore], return_counts=True)[1]
     past_limit = int((group_sizes - max_detections).clip(min=0).sum()), len(found) - len(order)
     return Credit(right, right, counted, classes, coco=CocoTables(ap, recall, *past_limit))
+
+
+class _Matching:
+    """From the best score down, each detection takes the free label that it prefers."""
+
+    def __init__(self, truth: Objects, pairs: Pairs) -> None:
+        # A crowd is never used up, so each of its pairs gets a label of its own.
+        crowded = truth.ignore[pairs.label]
+        self._label_of = np.concatenate([np.arange(len(truth)), pairs.label[crowded]])
+        pairs = pairs._replace(label=np.where(crowded, len(truth) + crowded.cumsum() - 1, pairs.label))
+        # Most labels have only detections without another choice. Their matches are the same for every size.
+        contested = np.zeros(len(self._label_of), dtype=bool)
+        contested[pairs.label[np.bincount(pairs.detection)[pairs.detection] > 1]] = True
+        self._contested = pairs.select(contested[pairs.label])
+        self._settled = list(self._take(pairs.select(~contested[pairs.label])))
+
+    @staticmethod
+    def _take(pairs: Pairs) -> Iterator[Pairs]:
+        for threshold in IOU_THRESHOLDS:
+            pairs = pairs.select(np.flatnonzero(pairs.value >= threshold))
+            yield pairs.select(take_in_turn(pairs.label, pairs.detection))
+
+    def at_each_threshold(self, wanted: Vector) -> Iterator[tuple[Vector, Vector]]:
+        """The matched detections in order, and their labels. A detection prefers any wanted label to the others."""
+        pairs = self._contested
+        pairs = pairs.select(np.argsort(2 * pairs.detection + ~wanted[self._label_of[pairs.label]], kind="stable"))
+        for parts in zip(self._settled, self._take(pairs), strict=True):
+            label, detection, _ = map(np.concatenate, zip(*parts, strict=True))
+            order = np.argsort(detection, kind="stable")
+            yield detection[order], self._label_of[label[order]]
 
 
 def _within(area: Vector, least: float, greatest: float) -> Vector:

@@ -1,9 +1,11 @@
 """Takes one image's objects in any form that `evaluate` accepts. Whatever could change a score is used or refused."""
 
 from collections.abc import Hashable, Mapping
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
@@ -13,7 +15,11 @@ from ..io import Labels
 
 Vector = NDArray[Any]
 
-_KEYS = ("boxes", "quads", "scores", "labels", "classes", "ignore", "difficult", "iscrowd", "area", "image_id")
+# The keys with a value for each object, and the dtypes that they are read as.
+_COLUMNS: dict[str, type | None] = {
+    "scores": float, "labels": None, "classes": None, "ignore": bool, "difficult": bool, "iscrowd": bool, "area": float,
+}  # fmt: skip
+_KEYS = ("boxes", "quads", *_COLUMNS, "image_id")
 # What the data sets and detectors of torchvision and DETR carry besides, and no protocol reads.
 _HARMLESS_KEYS = ("texts", "masks", "keypoints", "keypoints_scores", "size", "orig_size")
 _KNOWN_KEYS = frozenset(_KEYS + _HARMLESS_KEYS)
@@ -38,6 +44,8 @@ NO_OBJECTS = ImageObjects(np.empty((0, 5)))
 
 def image_name(name: Any) -> Hashable:
     """A tensor hashes by its identity, so two that hold the same number would be two names."""
+    if name is None or type(name) in (int, str):
+        return name
     if isinstance(name, (Tensor, np.ndarray, np.generic)):
         values = name.reshape(-1).tolist()
         return values[0] if len(values) == 1 else tuple(values)
@@ -61,24 +69,25 @@ def image_objects(side: str, value: Any) -> ImageObjects:
         raise ValueError(f'{side}: "labels" and "classes" mean the same, so give only one')
     key = "boxes" if "boxes" in value else "quads"
     shapes = _shapes(key, value[key])
-
-    def column(key: str, dtype: type | None = None) -> Vector | None:
-        return None if (values := value.get(key)) is None else _column(key, values, len(shapes), dtype)
-
-    flags = [flag for key in ("ignore", "difficult", "iscrowd") if (flag := column(key, bool)) is not None]
+    columns = {
+        key: _column(key, values, len(shapes), _COLUMNS[key])
+        for key, values in value.items()
+        if key in _COLUMNS and values is not None
+    }
+    flags = [column for key, column in columns.items() if _COLUMNS[key] is bool]
     return ImageObjects(
         shapes,
-        _classes(column("labels" if "labels" in value else "classes")),
-        column("scores", float),
-        np.any(flags, axis=0) if flags else None,
-        column("area", float),
+        _classes(columns.get("labels", columns.get("classes"))),
+        columns.get("scores"),
+        reduce(np.logical_or, flags) if flags else None,
+        columns.get("area"),
         image_name(value.get("image_id")),
     )
 
 
 def _from_tensor(tensor: Tensor) -> Vector:
     # NumPy has no bfloat16.
-    return (tensor.float() if tensor.itemsize < 4 and tensor.is_floating_point() else tensor).numpy(force=True)
+    return (tensor.float() if tensor.dtype is torch.bfloat16 else tensor).numpy(force=True)
 
 
 def _shapes(name: str, values: Any) -> Vector:
@@ -105,7 +114,12 @@ def _column(name: str, values: Any, count: int, dtype: type | None) -> Vector:
 
 def _classes(classes: Vector | None) -> Vector | None:
     """Detectors often hand over classes as floats."""
-    if classes is None or not len(classes) or not isinstance(classes[0], (float, np.floating)):
+    if (
+        classes is None
+        or classes.dtype.kind == "i"
+        or not len(classes)
+        or not isinstance(classes[0], (float, np.floating))
+    ):
         return classes
     if not (np.isfinite(numbers := classes.astype(float)) & (numbers == numbers.round())).all():
         raise ValueError("labels: expected names or whole numbers, got fractions")

@@ -8,6 +8,7 @@ import numpy as np
 
 from .. import to_corners
 from .inputs import NO_OBJECTS, ImageObjects, Vector, image_name, image_objects
+from .ordering import inverse, order_by
 
 Images = Mapping[Any, Any] | Sequence[Any]
 
@@ -36,7 +37,8 @@ class Objects:
         self.quads = _joined_quads([own.shapes for own in filled])
         self.scores = None if True in unscored else joined("scores", 0, float)
         self.ignore = joined("ignore", False, bool)
-        self.classes = joined("classes", "", object)
+        numbered = all(own.classes is not None and own.classes.dtype.kind == "i" for own in filled)
+        self.classes = joined("classes", 0, np.int64) if numbered else joined("classes", "", object)
         self._given_area = joined("area", np.nan, float)
 
     def __len__(self) -> int:
@@ -53,13 +55,13 @@ class Objects:
     @cached_property
     def order(self) -> Vector:
         """By falling score, with NaN last. Ties, and objects without scores, keep their order."""
-        return np.arange(len(self)) if self.scores is None else np.argsort(-self.scores, kind="stable")
+        return np.arange(len(self)) if self.scores is None else order_by(-self.scores)
 
     @cached_property
     def rank(self) -> Vector:
         return inverse(self.order)
 
-    def order_by(self, group: Vector) -> Vector:
+    def order_in_groups(self, group: Vector) -> Vector:
         """By group, and within each as in `order`."""
         # NumPy sorts integers of up to 16 bits in linear time.
         narrow = group.astype(np.min_scalar_type(group.max(initial=0)))
@@ -67,17 +69,10 @@ class Objects:
 
     def rank_within(self, group: Vector) -> Vector:
         """How many objects of its group come before each one in `order`."""
-        order = self.order_by(group)
+        order = self.order_in_groups(group)
         starts = np.flatnonzero(np.diff(group[order], prepend=-1))
         ranks = np.arange(len(self)) - np.repeat(starts, np.diff(starts, append=len(self)))
         return ranks[inverse(order)]
-
-
-def inverse(order: Vector) -> Vector:
-    """Where each index stands in a permutation."""
-    places = np.empty_like(order)
-    places[order] = np.arange(len(order))
-    return places
 
 
 def _joined_quads(shapes: list[Vector]) -> Vector:

@@ -6,6 +6,7 @@ import numpy as np
 
 from .. import overlapping_pairs
 from .inputs import Vector
+from .ordering import order_by
 
 
 class Pairs(NamedTuple):
@@ -17,7 +18,7 @@ class Pairs(NamedTuple):
         return Pairs(*(column[which] for column in self))
 
     def sorted_by(self, *keys: Vector) -> "Pairs":
-        return self.select(np.lexsort(keys[::-1]))
+        return self.select(order_by(*keys))
 
 
 def find_pairs(
@@ -28,25 +29,31 @@ def find_pairs(
     return Pairs(label, detection, value)
 
 
-def is_first(values: Vector) -> Vector:
-    """Whether each of these indices occurs for the first time."""
-    places = np.arange(len(values))
-    first = np.full(values.max(initial=-1) + 1, len(values))
-    np.minimum.at(first, values, places)
-    return first[values] == places  # type: ignore[no-any-return]
+def first_places(indices: Vector) -> Vector:
+    """Where each number up to the greatest first stands among these indices, or their length if it does not."""
+    first = np.full(indices.max(initial=-1) + 1, len(indices))
+    np.minimum.at(first, indices, np.arange(len(indices)))
+    return first
+
+
+def is_first(indices: Vector) -> Vector:
+    return first_places(indices)[indices] == np.arange(len(indices))  # type: ignore[no-any-return]
 
 
 def take_in_turn(label: Vector, detection: Vector) -> Vector:
     """Goes through pairs in order, and takes each whose label and detection are both free. Returns their indices."""
     # Nothing can come before a pair that is the first of both its label and its detection. That settles most pairs.
-    taken = is_first(label) & is_first(detection)
-    used_labels, used_detections = (np.zeros(side.max(initial=-1) + 1, dtype=bool) for side in (label, detection))
-    used_labels[label[taken]] = used_detections[detection[taken]] = True
-    rest = np.flatnonzero(~used_labels[label] & ~used_detections[detection])
-    labels, detections = set(), set()
+    of_label, of_detection = first_places(label), first_places(detection)
+    sure = of_label[of_label < len(label)]
+    sure = sure[of_detection[detection[sure]] == sure]
+    free_labels, free_detections = np.ones(len(of_label), dtype=bool), np.ones(len(of_detection), dtype=bool)
+    free_labels[label[sure]] = free_detections[detection[sure]] = False
+    rest = np.flatnonzero(free_labels[label])
+    rest = rest[free_detections[detection[rest]]]
+    labels, detections, taken = set(), set(), []
     for index, one, other in zip(rest.tolist(), label[rest].tolist(), detection[rest].tolist(), strict=True):
         if one not in labels and other not in detections:
             labels.add(one)
             detections.add(other)
-            taken[index] = True
-    return np.flatnonzero(taken)
+            taken.append(index)
+    return np.sort(np.concatenate([sure, np.array(taken, dtype=int)]))

@@ -98,7 +98,7 @@ class Result:
         if (classes := self._credit.classes) is None or self.protocol == "iou":
             return {}
         labels, detections = self._class_counts(classes)
-        runs = np.split(self._found.order_by(classes.of_detections), np.cumsum(detections, dtype=int))
+        runs = np.split(self._found.order_in_groups(classes.of_detections), np.cumsum(detections, dtype=int))
         rows = zip(classes.names, runs, labels, strict=False)
         return {name: self._curve(run, count) for name, run, count in rows if count}
 

@@ -41,11 +41,13 @@ def _connect_in_turn(links: list[list[int]], tile: list[int]) -> list[int]:
     root = list(range(len(tile)))
     node_in_tile = [{own: node} for node, own in enumerate(tile)]  # for the group of each root
     for first, second in zip(*links, strict=True):
-        a, b = root[first], root[second]
-        if len(node_in_tile[a]) < len(node_in_tile[b]):
-            a, b = b, a
-        if a != b and node_in_tile[a].keys().isdisjoint(node_in_tile[b].keys()):
-            node_in_tile[a].update(node_in_tile[b])
-            for node in node_in_tile[b].values():
-                root[node] = a
+        larger, smaller = node_in_tile[root[first]], node_in_tile[root[second]]
+        if tile[second] in larger or tile[first] in smaller:  # most refusals, at less cost than the full test
+            continue
+        if len(larger) < len(smaller):
+            larger, smaller, first = smaller, larger, second
+        if larger.keys().isdisjoint(smaller.keys()):
+            larger.update(smaller)
+            for node in smaller.values():
+                root[node] = root[first]
     return root

@@ -40,15 +40,15 @@ def link_views(boxes: Tensor, classes: Tensor | None, tile: Tensor, windows: Ten
     at_border = (extent[:, 0] < frame[:, 0]) | (extent[:, 1] < frame[:, 1])
     at_border |= (extent[:, 2] > frame[:, 2]) | (extent[:, 3] > frame[:, 3])
     pieces = at_border.nonzero()[:, 0]
-    labels = None if classes is None else (classes[pieces], classes)
-    rows, other, _ = overlapping_pairs(grown[pieces], grown, labels=labels)
+    labels = None if classes is None else (classes, classes[pieces])
+    other, rows, _ = overlapping_pairs(grown, grown[pieces], labels=labels)
     piece = pieces[rows]
     apart = tile[piece] != tile[other]
     piece, other = piece[apart], other[apart]
 
     once = ~at_border[other] | (piece < other)
     pairs = torch.stack([piece[once], other[once]])
-    evidence = torch.cat([_evidence(boxes[own], grown[own], frame[own]) for own in pairs.split(_STEP, dim=1)])
+    evidence = torch.cat([_evidence(own, boxes, grown, frame) for own in pairs.split(_STEP, dim=1)])
     linked = evidence > 0
     members, group = group_views(pairs[:, linked], evidence[linked], tile)
 
@@ -59,11 +59,12 @@ def link_views(boxes: Tensor, classes: Tensor | None, tile: Tensor, windows: Ten
     return Views(members, group, piece[box_iou(boxes[piece], grown[other], mode="iof", aligned=True) > MAX_COVERED])
 
 
-def _evidence(boxes: Tensor, grown: Tensor, frames: Tensor) -> Tensor:
-    """How much speaks for pairs, of shape (2, P, ...), being one object: the area on which they agree, and how well.
+def _evidence(pairs: Tensor, *tables: Tensor) -> Tensor:
+    """How much speaks for each of the (2, P) pairs being one object: the area on which they agree, and how well.
 
     It is 0 if they agree too little, both as they are and with the slack.
     """
+    boxes, grown, frames = (table.index_select(0, pairs.flatten()).unflatten(0, pairs.shape) for table in tables)
     low, high = frames[0, :, :2].maximum(frames[1, :, :2]), frames[0, :, 2:].minimum(frames[1, :, 2:])
     pad = ((1 - (high - low)) / 2).clamp(0, 0.5)  # windows that only touch share a band of one pixel
     (strict, _), (slack, shared) = (_overlap_within(own, low - pad, high + pad) for own in (boxes, grown))

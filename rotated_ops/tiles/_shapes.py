@@ -63,9 +63,10 @@ def positions_by_value(values: Tensor) -> list[tuple[int, Tensor]]:
 
 def clip_to_windows(boxes: Tensor, windows: Tensor, tile: Tensor) -> Tensor:
     """`clip` of each box to the window `windows[tile]`."""
-    sizes, size_of_tile = (windows[:, 2:] - windows[:, :2]).flip(1).unique(dim=0, return_inverse=True)
+    widths, width_of_tile = (windows[:, 2] - windows[:, 0]).unique(return_inverse=True)
+    heights, height_of_tile = (windows[:, 3] - windows[:, 1]).unique(return_inverse=True)
     corners = windows[tile, :2]
     clipped = moved(boxes, -corners)
-    for size, rows in positions_by_value(size_of_tile[tile]):
-        clipped[rows] = clip(clipped[rows], sizes[size].tolist())
+    for size, rows in positions_by_value((height_of_tile * len(widths) + width_of_tile)[tile]):
+        clipped[rows] = clip(clipped[rows], (float(heights[size // len(widths)]), float(widths[size % len(widths)])))
     return moved(clipped, corners)

@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any, Generic
 
+import numpy as np
 import torch
 from torch import Tensor
 from typing_extensions import NamedTuple
 
 from .._core.arrays import Array, ArrayLike, Data, like_inputs, to_tensors
-from .._core.checks import check_shape, geometry_dtype
+from .._core.checks import check_same_device, check_shape, geometry_dtype
 from .._core.items import BOUNDS, BOX, LABEL, NUMBER, Item
 from ..boxes.measures import to_xyxy
 from ..functional.min_area_box import min_area_box
@@ -87,18 +89,27 @@ def merge_tiles(
     frames = frames.detach().to(shapes)
 
     def column(name: str, entries: Sequence[Data], item: Item) -> Tensor:
-        values, own_counts, _ = _concatenate(name, entries, item, len(frames))
+        values, own_counts, is_tensor = _concatenate(name, entries, item, len(frames))
+        if is_tensor and any_tensor:
+            check_same_device(boxes=shapes, **{name: values})
         check_shape(name, values, values.ndim == 1, "(N,) for each window")
-        for index, (count, own_count) in enumerate(zip(counts, own_counts, strict=True)):
-            if count != own_count:
-                raise ValueError(f"{name}[{index}]: expected one for each of {count} boxes, got {own_count}")
+        if own_counts != counts:
+            index = next(index for index, count in enumerate(counts) if count != own_counts[index])
+            raise ValueError(
+                f"{name}[{index}]: expected one for each of {counts[index]} boxes, got {own_counts[index]}"
+            )
         return values.to(shapes.device)
 
     all_scores = column("scores", scores, NUMBER)
     classes = None if labels is None else column("labels", labels, LABEL._replace(optional=False))
     tile = torch.repeat_interleave(torch.tensor(counts, dtype=torch.int64, device=shapes.device))
     merged, best = merge_objects(
-        moved(shapes, frames[:, :2][tile]), all_scores, classes, tile, frames, iou_threshold=iou_threshold
+        moved(shapes, frames[:, :2].index_select(0, tile)),
+        all_scores,
+        classes,
+        tile,
+        frames,
+        iou_threshold=iou_threshold,
     )
     fields = merged, all_scores[best], None if classes is None else classes[best]
     return MergedTiles._make(field if field is None else like_inputs(field, any_tensor) for field in fields)
@@ -108,15 +119,19 @@ def _concatenate(name: str, entries: Any, item: Item, windows: int) -> tuple[Ten
     """All windows' entries as one tensor, the length of each, and whether any was a tensor."""
     if not hasattr(entries, "__len__") or len(entries) != windows:
         raise ValueError(f"{name}: expected a list with an entry for each of {windows} windows")
-    tensors, any_tensor = to_tensors(**{f"{name}[{index}]": (entry, item) for index, entry in enumerate(entries)})
-    if any(tensor.ndim == 0 for tensor in tensors):
-        raise ValueError(f"{name}: expected an array for each window, got a number")
-    # An empty entry has no say in the shape or the dtype.
-    filled = [tensor for tensor in tensors if tensor.shape[0]] or tensors[:1]
-    if len(kinds := {tuple(tensor.shape[1:]) for tensor in filled}) > 1:
-        raise ValueError(f"{name}: expected entries of one kind, got rows of the shapes {sorted(kinds)}")
-    joined = torch.cat(filled).detach() if filled else torch.empty(0, *item.fields, dtype=item.empty_dtype)
-    return joined, [tensor.shape[0] for tensor in tensors], any_tensor
+    # A scene may have 100,000 tiles, so plain tensors or arrays go through the adapter only once they are joined.
+    if set(map(type, entries)) not in ({Tensor}, {np.ndarray}):
+        entries, any_tensor = to_tensors(**{f"{name}[{index}]": (entry, item) for index, entry in enumerate(entries)})
+    else:
+        any_tensor = isinstance(entries[0], Tensor)
+    try:
+        counts = [entry.shape[0] for entry in entries]
+        # An empty entry has no say in the shape or the dtype.
+        filled = list(compress(entries, counts)) or list(entries[:1]) or [torch.empty(0, dtype=item.empty_dtype)]
+        joined = torch.cat(filled).detach() if isinstance(filled[0], Tensor) else np.concatenate(filled)
+    except (IndexError, RuntimeError, ValueError) as error:
+        raise ValueError(f"{name}: expected an array for each window, all of one kind ({error})") from error
+    return to_tensors(**{name: (joined, item)})[0][0], counts, any_tensor
 
 
 def merge_objects(
@@ -152,9 +167,9 @@ def merge_objects(
     remains[members] = remains[scraps] = False
     remains[best] = True
     rows = remains.nonzero()[:, 0]
-    suppress = quad_nms if shapes.ndim == 3 else nms
-    kept = rows[suppress(merged[rows], scores[rows], iou_threshold, labels=None if classes is None else classes[rows])]
-    return merged[kept], kept
+    suppress, labels = quad_nms if shapes.ndim == 3 else nms, None if classes is None else classes[rows]
+    kept = rows[suppress(merged.index_select(0, rows), scores[rows], iou_threshold, labels=labels)]
+    return merged.index_select(0, kept), kept
 
 
 def _boxes_around(boxes: Tensor, group: Tensor) -> Tensor:
