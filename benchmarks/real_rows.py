@@ -12,7 +12,7 @@ from examples.dota_tiles import read_tiles
 from rotated_ops import io
 
 from . import peers
-from .box_rows import nms_row, overlap_row
+from .box_rows import FAST_PEERS, nms_row, overlap_row
 from .rows import Contender, Row, table, values_differ
 
 DATA = Path(os.environ["ROTATED_OPS_DATA"]) if "ROTATED_OPS_DATA" in os.environ else None
@@ -22,6 +22,7 @@ DATA = Path(os.environ["ROTATED_OPS_DATA"]) if "ROTATED_OPS_DATA" in os.environ 
 def real_data(device: str) -> Iterator[Row]:
     if not DATA:
         return
+    among = (*FAST_PEERS, "ultralytics", "supervision")
     for kind in ("ship", "plane"):
         tiles = read_tiles(DATA / f"dota/tiles/Task1_{kind}.txt")
         quads, scores, images = (
@@ -29,7 +30,7 @@ def real_data(device: str) -> Iterator[Row]:
         )
         quads, scores = quads.float(), scores.float()
         boxes = ops.min_area_box(quads)
-        yield nms_row(f"DOTA {kind}s, `nms` by image", boxes, scores, 0.1, images)
+        yield nms_row(f"DOTA {kind}s, `nms` by image", boxes, scores, 0.1, images, among, min_speedup=10)
         yield nms_row(f"DOTA {kind}s, `quad_nms` by image", quads, scores, 0.1, images, peers.NAMES, min_speedup=10)
         crowded = images == images.bincount().argmax()
         yield overlap_row(f"the {kind}s of the fullest image, `box_iou`", boxes[crowded], boxes[crowded])

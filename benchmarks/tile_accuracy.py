@@ -12,7 +12,6 @@ from tabulate import tabulate
 
 import rotated_ops as ops
 from rotated_ops import io, metrics
-from rotated_ops.tiles import merge_tiles, split_tiles, tile_windows
 from rotated_ops.tiles.names import parse_tile_name
 
 # Of the tiles that the real detections come from.
@@ -32,7 +31,7 @@ Merge = Callable[[Scene], tuple[Any, Any, Any]]
 
 
 def our_merge(scene: Scene) -> tuple[Any, Any, Any]:
-    return merge_tiles(scene.quads, scene.scores, scene.windows, labels=scene.classes)
+    return ops.merge_tiles(scene.quads, scene.scores, scene.windows, labels=scene.classes)
 
 
 def dota_merge(scene: Scene, iou_threshold: float) -> tuple[Any, Any, Any]:
@@ -67,8 +66,8 @@ def cut_labels(labels: Mapping[str, io.Labels], tile_size: int, overlap: int, se
     rng, names, scenes = np.random.default_rng(seed or 0), class_names(labels), {}
     for name, own in labels.items():
         width, height = np.ceil(own.quads.max(axis=(0, 1))).astype(int)  # most of the images are not at hand
-        windows = tile_windows((height, width), tile_size, overlap).numpy()
-        tiles, classes = split_tiles(own.quads, windows), np.searchsorted(names, own.classes.astype(str))
+        windows = ops.tile_windows((height, width), tile_size, overlap).numpy()
+        tiles, classes = ops.split_tiles(own.quads, windows), np.searchsorted(names, own.classes.astype(str))
         quads = [tile.shapes for tile in tiles]
         if seed is not None:
             quads = [ops.to_corners(jittered(ops.min_area_box(own), rng)) for own in quads]
@@ -108,7 +107,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.tile_accuracy", description=__doc__)
     parser.add_argument("folder", type=Path, help="with DOTA's `labels`, and a detector's results in `tiles`")
     parser.add_argument("--tile-size", type=int, default=512)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[11, 12, 13, 14, 15], help="of the jitter")
+    parser.add_argument("--seeds", type=int, nargs="+", default=list(range(100, 110)), help="of the jitter")
     args = parser.parse_args()
     labels, rows = io.read_labels(args.folder / "labels", "dota"), []
     for overlap in (0, 32, 64, 128, 200):

@@ -9,7 +9,6 @@ from torch import Tensor
 
 import rotated_ops as ops
 from rotated_ops import io
-from rotated_ops.tiles import merge_tiles, split_tiles, tile_windows
 
 from . import peers, scenes, tile_accuracy
 from .real_rows import DATA
@@ -33,7 +32,7 @@ def _merge_row(
     peer = partial(peers.for_each_label, theirs, shapes=moved, scores=all_scores, threshold=0.3, labels=all_labels)
     return Row(
         f"`merge_tiles`, {len(moved):,} {name} in {len(windows):,} tiles",
-        Contender(partial(merge_tiles, shapes, scores, windows, labels=labels)),
+        Contender(partial(ops.merge_tiles, shapes, scores, windows, labels=labels)),
         only(peer, *among),
         baseline=Contender(partial(suppress, moved, all_scores, 0.3, labels=all_labels), name="Our NMS alone"),
         boxes=len(moved),
@@ -43,11 +42,11 @@ def _merge_row(
 
 @table("tiles", "Tiles")
 def tiles(device: str) -> Iterator[Row]:
-    yield Row("`tile_windows` of 20,000²", Contender(partial(tile_windows, (20_000, 20_000), 1024, 200)))
+    yield Row("`tile_windows` of 20,000²", Contender(partial(ops.tile_windows, (20_000, 20_000), 1024, 200)))
     for objects in (2_000, 600_000):
         side = round(1024 * math.sqrt(objects / 200))
-        boxes, windows = scenes.scattered(objects, 9, side).to(device), tile_windows((side, side), 1024, 200)
-        split = partial(split_tiles, boxes, windows)
+        boxes, windows = scenes.scattered(objects, 9, side).to(device), ops.tile_windows((side, side), 1024, 200)
+        split = partial(ops.split_tiles, boxes, windows)
         yield Row(f"`split_tiles`, {objects:,} boxes into {len(windows):,} tiles", Contender(split))
         parts, generator = split(), torch.Generator().manual_seed(0)
         noise = [torch.randn(len(part.shapes), 6, generator=generator).to(device) for part in parts]

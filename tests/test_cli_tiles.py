@@ -86,6 +86,16 @@ def test_results_named_by_mmrotate_and_ultralytics_carry_their_size(run):
     assert (merged.boxes.tolist(), merged.scores.tolist()) == ([[85, 50, 130, 8, 0]], [0.9])
 
 
+@pytest.mark.parametrize("tiles", ["tiles", "tiles/images"])
+def test_yolo_results_get_sizes_and_class_names_from_the_tiles(run, tiles):
+    run(f"split big/images tiles --labels big {GRID} --to yolo-obb --min-visible 0")
+    Path("runs/labels").mkdir(parents=True)
+    for path in Path("tiles/labels").glob("a__b*"):
+        Path("runs/labels", path.name).write_text(path.read_text().replace("\n", " 0.9\n"))
+    run(f"merge runs/labels back --format yolo-obb --to dota --tiles {tiles}")
+    assert sorted(assert_scene("back", "dota", 0.8).classes) == ["harbor", "ship", "ship"]
+
+
 def test_deep_images_are_scaled_as_a_whole_or_kept(run):
     levels = np.repeat([[200, 2000]], 64, axis=1).repeat(64, axis=0).astype(np.uint16)
     Image.fromarray(levels).save("deep.tif")

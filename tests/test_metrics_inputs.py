@@ -83,6 +83,13 @@ def test_a_hyphen_stands_for_a_space_unless_both_are_classes():
     assert evaluate([found(["fishing boat", "fishing-boat"])], detections, "dota").recall == 0.5
 
 
+def test_class_names_name_the_numbers():
+    sides = [found(["ship", "car"])], [found([1, 0])]
+    assert evaluate(*sides, "dota", class_names=["car", "ship"]).recall == 1
+    with pytest.raises(ValueError, match="a name for the class 1"):
+        evaluate(*sides, "dota", class_names=["car"])
+
+
 def test_confusion_matrix():
     boxes = torch.tensor([[50.0 * i, 0, 20, 10, 0] for i in range(6)])
     labels = {"boxes": boxes[:5], "labels": ["car", "car", "van", "van", "van"], "ignore": [0, 0, 0, 0, 1]}

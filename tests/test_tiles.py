@@ -7,8 +7,7 @@ import torch
 from samples import random_boxes
 
 from benchmarks import tile_accuracy
-from rotated_ops import box_iou, from_xyxy, io, min_area_box, nms, to_corners
-from rotated_ops.tiles import merge_tiles, split_tiles, tile_windows
+from rotated_ops import box_iou, from_xyxy, io, merge_tiles, min_area_box, nms, split_tiles, tile_windows, to_corners
 
 
 @pytest.mark.parametrize("size", [(1, 1), (64, 65), (112, 300), (113, 47)])
@@ -117,6 +116,12 @@ def test_pieces_may_stop_short_of_the_border_or_reach_past_it():
         pieces = [from_xyxy([[20.0, 46, end, 54]]), from_xyxy([[start, 46.0, 70, 54]])]
         merged = merge_tiles(pieces, [[0.8], [0.9]], [[0, 0, 100, 100], [100, 0, 200, 100]])
         np.testing.assert_allclose(merged.boxes, from_xyxy([[20.0, 46, 170, 54]]), atol=1e-9)
+
+
+def test_errors_in_the_angles_of_pieces_do_not_widen_a_pier():
+    pieces = [[[250, 50, 500, 10, 0.02]], [[250, 50, 500, 10, -0.02]]]
+    merged = merge_tiles(pieces, [[0.8], [0.9]], [[0, 0, 500, 100], [500, 0, 1000, 100]])
+    assert_same_objects(torch.tensor(merged.boxes), torch.tensor([[500, 50, 1000, 10, 0.0]]), 0.9)
 
 
 def test_one_window_is_nms_and_odd_values_pass_through():

@@ -13,6 +13,9 @@ import numpy as np
 
 from .. import io
 from ..io.catalog import Catalog
+from ..io.class_names import find_class_names
+from ..io.folders import IMAGE_FOLDERS, LABEL_FOLDERS, twin
+from ..io.formats import format_named
 from ..io.reading import related_sources
 from ..tiles.label_sets import merge_labels
 from ..tiles.merge_tiles import IOU_THRESHOLD
@@ -38,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("target", type=Path, help="the folder, zip or single file to write")
     add_format_option(parser, "--format", "the source's format (default: dota)", default="dota")
     add_format_option(parser, "--to", "the format to write (default: the same)", io.WRITABLE_FORMATS)
-    add("--tiles", type=Path, help="the tiles' images, or a COCO file that lists them, for their sizes")
+    add("--tiles", type=Path, help="the tiles' images, or a COCO file that lists them, for their sizes and classes")
     add("--tile-size", type=int, metavar="PIXELS", help="the side of a tile, if neither --tiles nor the names give it")
     add("--images", type=Path, help="the whole images, or a COCO file that lists them, if --to needs their sizes")
     add(
@@ -60,7 +63,10 @@ def run(args: argparse.Namespace) -> None:
     if (format := args.to or args.format) not in io.WRITABLE_FORMATS:
         raise ValueError(f"{format} cannot be written, so give --to")
     try:
-        options = reading_options(args) | {"images": args.tiles}
+        options = reading_options(args) | {
+            "images": args.tiles,
+            "class_names": args.class_names or _names_of_tiles(args),
+        }
         source = io.read_labels(args.source, args.format, results=args.results, **options)
     except ValueError as error:  # while reading, the images in question are the tiles
         raise ValueError(str(error).replace("`images=`", "`tiles=`")) from None
@@ -94,6 +100,14 @@ def run(args: argparse.Namespace) -> None:
     else:
         parts = count(before, "object"), count(len(source), "tile"), count(len(merged), "image")
         print(f"Merged {parts[0]} of {parts[1]} into {after:,} of {parts[2]} in {args.target}")
+
+
+def _names_of_tiles(args: argparse.Namespace) -> list[str] | None:
+    """YOLO's results lie far from their data set, which has the names of the classes."""
+    if not args.tiles or not args.tiles.is_dir() or not format_named(args.format).normalised:
+        return None
+    found = find_class_names(twin(args.tiles, IMAGE_FOLDERS, LABEL_FOLDERS) or args.tiles / "labels")
+    return None if found is None else found[0]
 
 
 def _tile_sizes(source: io.LabelSet, args: argparse.Namespace) -> dict[TileName, tuple[float, float]]:

@@ -1,5 +1,6 @@
 """Gives the classes of labels and detections one numbering."""
 
+from collections.abc import Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -27,7 +28,7 @@ def number_classes(truth: Objects, found: Objects) -> Classes:
     sides = (labelled, _), (detected, _) = _distinct(truth.classes), _distinct(found.classes)
     if labelled and detected and _kind_of(labelled) != _kind_of(detected):
         kinds = _kind_of(labelled), _kind_of(detected)
-        hint = "; give `class_names=`" * ("missing" not in kinds)
+        hint = "; give `class_names=` to name the numbers" * ("missing" not in kinds)
         raise ValueError(f"the labels' classes are {kinds[0]} but the detections' are {kinds[1]}{hint}")
     name_of = {value: str(value) for value in chain(labelled, detected)}
     # DOTA's files cannot hold a space, so "fishing boat" comes back from them as "fishing-boat".
@@ -41,6 +42,16 @@ def number_classes(truth: Objects, found: Objects) -> Classes:
     numbers = {name: number for number, name in enumerate(names)}
     columns = (np.array([numbers[name_of[value]] for value in values], np.int64)[index] for values, index in sides)
     return Classes(names, *columns)
+
+
+def name_classes(objects: Objects, names: Sequence[str]) -> None:
+    """Replaces classes that are all numbers by their names. DOTA's files and tensors can hold such classes."""
+    values, index = _distinct(objects.classes)
+    # Names that are numbers themselves may have been looked up already.
+    if values and _kind_of(values) == "numbers" and _kind_of(list(names)) == "names":
+        if strays := [value for value in values if not 0 <= int(value) < len(names)]:
+            raise ValueError(f"class_names: expected a name for the class {strays[0]}, got {len(names)} names")
+        objects.classes = np.array([names[int(value)] for value in values], dtype=object)[index]
 
 
 def _distinct(classes: Vector) -> tuple[list[Any], Vector]:

@@ -5,6 +5,7 @@ from typing import Any
 
 from ..io import LabelSet, read_labels
 from ..io.files import PathLike
+from .classes import name_classes
 from .objects import Images, Objects, pair_images
 from .protocols import ProtocolName, Rules
 from .results import Result
@@ -33,7 +34,11 @@ def read_both(
     truth = read(labels, "format", format, usual_format, results=False)
     like = truth if isinstance(truth, LabelSet) else None
     found = read(detections, "results_format", results_format, format or usual_format, results=True, like=like)
-    return pair_images(truth, found)
+    names, truth, found = pair_images(truth, found)
+    if class_names := reading.get("class_names"):
+        name_classes(truth, class_names)
+        name_classes(found, class_names)
+    return names, truth, found
 
 
 def evaluate(
@@ -70,7 +75,7 @@ def evaluate(
             benchmark. ``"iou"`` has no default.
         results_format: The format of the result files, if it differs from that of the labels.
         reading: ``images``, ``class_names``, ``convention`` and ``progress`` are passed on to
-            :func:`~rotated_ops.io.read_labels`.
+            :func:`~rotated_ops.io.read_labels`. ``class_names`` also names any other classes that are numbers.
 
     >>> import torch
     >>> labels = {"a": torch.tensor([[5, 5, 8, 2, 0.0], [5, 9, 8, 2, 0.0]])}

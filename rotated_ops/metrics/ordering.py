@@ -6,7 +6,7 @@ from .inputs import Vector
 
 
 def order_by(*keys: Vector) -> Vector:
-    """The indices that sort by the first key, then by the second, and so on. Full ties keep their order; NaN is last."""
+    """The indices that sort by the first key, then the second, and so on. Full ties keep their order; NaN is last."""
     # NumPy's unstable sort is several times faster than its stable ones, so those are left only the ties.
     order = np.argsort(keys[0])
     ordered = keys[0][order]

@@ -1,6 +1,5 @@
 """Turns the detections of tiles into those of the whole image."""
 
-import math
 from collections.abc import Sequence
 from itertools import compress
 from typing import Any, Generic
@@ -10,6 +9,7 @@ import torch
 from torch import Tensor
 from typing_extensions import NamedTuple
 
+from .._core.angles import nearest_spelling
 from .._core.arrays import Array, ArrayLike, Data, like_inputs, to_tensors
 from .._core.checks import check_same_device, check_shape, geometry_dtype
 from .._core.items import BOUNDS, BOX, LABEL, NUMBER, Item
@@ -31,6 +31,8 @@ from ._shapes import (
 
 # That of DOTA's ResultMerge.py.
 IOU_THRESHOLD = 0.3
+# In radians. A piece that is turned further from its whole is taken to have a shape of its own, such as a corner.
+_MAX_ANGLE_ERROR = 0.1
 
 
 class MergedTiles(NamedTuple, Generic[Array]):
@@ -57,9 +59,9 @@ def merge_tiles(
 ) -> MergedTiles[Array]:
     """Merges the detections of overlapping tiles, so that each object of the whole image has one box.
 
-    An object that some tile saw whole keeps that tile's box. The pieces of an object that no tile saw whole are joined
-    into the smallest box around them. Then :func:`nms` removes the remaining duplicates. Memory grows linearly with the
-    number of detections. There is no gradient.
+    An object that some tile saw whole keeps that tile's box. The pieces of an object that no tile saw whole are lined
+    up, and joined into the smallest box around them. Then :func:`nms` removes the remaining duplicates. Memory grows
+    linearly with the number of detections. There is no gradient.
 
     Args:
         boxes: A list with each window's detections, in pixels from that window's top left corner. They are all boxes of
@@ -160,7 +162,7 @@ def merge_objects(
     merged = shapes.clone()
     merged[best[~is_joined]] = shapes[members[complete[~is_joined]]]
     in_pieces = is_joined[group]
-    joints = _boxes_around(visible[in_pieces], group[in_pieces])
+    joints = _join(visible[in_pieces], group[in_pieces])
     merged[best[is_joined]] = shaped_like(shapes, turned_like(joints, boxes[best[is_joined], 4]))
 
     remains = torch.ones_like(tile, dtype=torch.bool)
@@ -172,12 +174,17 @@ def merge_objects(
     return merged.index_select(0, kept), kept
 
 
-def _boxes_around(boxes: Tensor, group: Tensor) -> Tensor:
-    """The smallest box around each group of boxes, in the order of the groups' numbers."""
+def _join(pieces: Tensor, group: Tensor) -> Tensor:
+    """The smallest box around each group of pieces, in the order of the groups' numbers."""
     ordered, order = group.sort(stable=True)
     sizes = ordered.unique_consecutive(return_counts=True)[1]
-    corners, starts = to_corners(boxes[order]), sizes.cumsum(0) - sizes
-    around = boxes.new_full((len(sizes), 5), math.nan)
+    pieces, starts = pieces[order], sizes.cumsum(0) - sizes
+    joints = pieces.new_empty(len(sizes), 5)
     for size, rows in positions_by_value(sizes):
-        around[rows] = min_area_box(corners[starts[rows, None] + torch.arange(size, device=rows.device)].flatten(1, 2))
-    return around
+        own = pieces[starts[rows, None] + torch.arange(size, device=rows.device)]
+        rough = min_area_box(to_corners(own).flatten(1, 2))
+        # Long pieces whose angles are a little off would make a thin object twice as wide, so they are lined up first.
+        _, _, turn = nearest_spelling(*own[..., 2:].unbind(-1), rough[:, 4:])
+        own[..., 4] -= turn.where(turn.abs() < _MAX_ANGLE_ERROR, 0)
+        joints[rows] = min_area_box(to_corners(own).flatten(1, 2))
+    return joints
