@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from . import losses, nn
+from ._core.modes import portable
 from .anchors import (
     AnchorMaps,
     BoxCoder,
@@ -102,6 +103,7 @@ __all__ = [
     "points_in_boxes",
     "points_in_quads",
     "polygon_iou",
+    "portable",
     "quad_iou",
     "quad_nms",
     "quad_to_box",

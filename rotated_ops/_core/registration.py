@@ -9,9 +9,14 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
-from . import backends
+from . import backends, modes
 
 _library = torch.library.Library("rotated_ops", "DEF")
+
+# Feature maps are too large to copy to the CPU, so on a device without kernels these run as their twins.
+_POOLERS = ("rroi_align", "rroi_pool")
+# The twins whose gradient is the operator's.
+_DIFFERENTIABLE_TWINS = (*_POOLERS, "to_corners")
 
 
 def dense(tensor: Tensor, dtype: torch.dtype, shape: tuple[int, ...] | None = None) -> Tensor:
@@ -22,11 +27,23 @@ def dense(tensor: Tensor, dtype: torch.dtype, shape: tuple[int, ...] | None = No
 
 
 @functools.cache
-def _warn_of_detour(device_type: str) -> None:
-    remedy = "Keep the boxes on the CPU to save the copies."
-    if device_type == "cuda" and not torch.version.hip:
-        remedy = "For the CUDA kernels, put nvcc on PATH and reinstall with ROTATED_OPS_CUDA=1."
-    warnings.warn(f"This rotated-ops has no {device_type} kernels, so it computes on the CPU. {remedy}", stacklevel=2)
+def _obstacle(device: torch.device) -> str | None:
+    """Why no kernel can run on this device, and what to do about it. None if they can."""
+    if device.type == "cuda":
+        return backends.cuda_obstacle(device.index)
+    return None if device.type in ("cpu", "meta") else "It has none for that device."
+
+
+@functools.cache
+def _warn_of_detour(device: torch.device, detour: str) -> None:
+    warnings.warn(f"rotated-ops can run no kernels on {device}, so it {detour}. {_obstacle(device)}", stacklevel=2)
+
+
+@modes.asked_while_compiling
+def _pools_without_kernels(device: torch.device) -> bool:
+    if _obstacle(device):
+        _warn_of_detour(device, "pools with torch's own operators, which are slower")
+    return bool(_obstacle(device))
 
 
 def _run_on_cpu(run: Callable[..., Any], *args: Any) -> Any:
@@ -45,14 +62,25 @@ def _run_elsewhere(run: Callable[..., Any], cpu_only: bool, *args: Any) -> Any:
     if len(devices) > 1:
         raise ValueError(f"expected tensors on one device, got {sorted(map(str, devices))}")
     (device,) = devices
-    if not cpu_only and device.type == "cuda" and (kernels := backends.load_cuda()):
+    if not cpu_only and device.type == "cuda" and not _obstacle(device):
+        kernels = backends.load_cuda()
         if device.index == torch.cuda.current_device():
             return run(kernels, backends.cuda_queue(device), *args)
         with torch.cuda.device(device):
             return run(kernels, backends.cuda_queue(device), *args)
+    if device.type == "cuda" and torch.cuda.is_current_stream_capturing():
+        raise RuntimeError("This op of rotated-ops computes on the CPU here, so a CUDA graph cannot capture it.")
     if not cpu_only:
-        _warn_of_detour(device.type)
+        _warn_of_detour(device, "copies the boxes to the CPU and computes there")
     return _map_tensors(lambda result: result.to(device), _run_on_cpu(run, *_map_tensors(Tensor.cpu, args)))
+
+
+def _tags(cpu_only: bool) -> tuple[torch.Tag, ...]:
+    """torch.compile leaves an operator out of its CUDA graphs if told so, from torch 2.8 on."""
+    detours = (cpu_only or not backends._is_built("_cuda") or torch.version.hip) and hasattr(
+        torch.Tag, "cudagraph_unsafe"
+    )
+    return (torch.Tag.pt2_compliant_tag, *([torch.Tag.cudagraph_unsafe] if detours else []))
 
 
 def _keys(tensor: Tensor) -> int:
@@ -90,7 +118,11 @@ def _is_watched() -> bool:
 def is_plain_call(*args: Any) -> bool:
     """Whether these are ordinary CPU tensors, in a call that nothing traces, transforms or differentiates."""
     return not (
-        torch.compiler.is_compiling() or forward_ad._current_level >= 0 or _needs_dispatcher(args) or _is_watched()
+        torch.compiler.is_compiling()
+        or modes.mode.is_portable
+        or forward_ad._current_level >= 0
+        or _needs_dispatcher(args)
+        or _is_watched()
     )
 
 
@@ -111,20 +143,35 @@ class Operator:
     """
 
     def __init__(self, schema: str, run: Callable[..., Any], fake: Callable[..., Any], cpu_only: bool = False) -> None:
-        self.name = _library.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
+        self.name = _library.define(schema, tags=_tags(cpu_only))
         _library.impl(self.name, functools.partial(_run_on_cpu, run), "CPU")
         _library.impl(self.name, functools.partial(_run_elsewhere, run, cpu_only), "CompositeExplicitAutograd")
         torch.library.register_fake(f"rotated_ops::{self.name}", fake, lib=_library)
         self.overload = getattr(torch.ops.rotated_ops, self.name).default
-        self._run, self._has_real_results = run, False
+        self.fake, self._run, self._has_real_results = fake, run, False
 
     def __call__(self, *args: Any) -> Any:
+        if is_plain_call(*args):
+            # The dispatcher would come straight here, and take longer to do so than a small kernel runs.
+            return self._run(backends.cpu, backends.cpu_queue(), *args)
         if self._has_real_results and forward_ad._current_level >= 0:
             _map_tensors(_refuse_tangent, args)
-        if torch.compiler.is_compiling() or _needs_dispatcher(args) or _is_watched():
-            return self.overload(*args)
-        # The dispatcher would come straight here, and take longer to do so than a small kernel runs.
-        return self._run(backends.cpu, backends.cpu_queue(), *args)
+        return self._choose(args)(*args)
+
+    def _choose(self, args: Sequence[Any]) -> Any:
+        """The operator, or its twin."""
+        exporting = modes.in_any_export()
+        wants_twin = modes.mode.is_portable or (exporting and modes.in_onnx_export())
+        if not (wants_twin or (self.name in _POOLERS and _pools_without_kernels(args[1].device))):
+            return self.overload
+        from .. import _portable  # it imports the modules that import this one
+
+        if exporting and wants_twin:
+            return functools.partial(_portable.export, self.name)
+        learns = torch.is_grad_enabled() and any(isinstance(value, Tensor) and value.requires_grad for value in args)
+        if learns and self._has_real_results and self.name not in _DIFFERENTIABLE_TWINS:
+            return self.overload
+        return _portable.TWINS.get(self.name, self.overload)
 
     def set_gradient(self, backward: Callable[..., Any], save: Callable[..., None] | None = None) -> None:
         torch.library.register_autograd(self.overload, backward, setup_context=save, lib=_library)

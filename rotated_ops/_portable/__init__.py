@@ -1,0 +1,31 @@
+"""The operators again, in plain torch. Each twin has its operator's name and arguments."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from .box_iou import box_iou
+from .min_area_box import min_area_box
+from .nms import nms, nms_padded
+from .points_in_boxes import points_in_boxes
+from .rroi_align import rroi_align
+from .rroi_pool import rroi_pool
+from .soft_nms import soft_nms
+from .to_corners import to_corners
+
+_ALL = box_iou, min_area_box, nms, nms_padded, points_in_boxes, rroi_align, rroi_pool, soft_nms, to_corners
+TWINS: dict[str, Callable[..., Any]] = {twin.__name__: twin for twin in _ALL}
+
+
+def export(name: str, *args: Any) -> Any:
+    """Calls a twin for an exporter, whose file cannot call a kernel. Loops have no gradient there, so nothing has."""
+    if name not in TWINS:
+        raise NotImplementedError(f"rotated_ops::{name} cannot be exported. Call it on the exported model's results.")
+    args = torch.utils._pytree.tree_map_only(torch.Tensor, lambda tensor: tensor.detach(), args)
+    if not torch.jit.is_tracing():
+        return TWINS[name](*args)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", torch.jit.TracerWarning)  # only the argument checks read sizes as numbers
+        return TWINS[name](*args)

@@ -1,0 +1,51 @@
+"""A loop that every exporter can follow, and whose state keeps its shape."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .._core.modes import in_onnx_export
+
+Step = Callable[..., tuple[Tensor, ...]]
+
+
+def repeat(step: Step, state: Sequence[Tensor], constants: Sequence[Tensor]) -> Sequence[Tensor]:
+    """Sets `state = step(*state, *constants)` while `state[0]` is true, and returns the rest of the state.
+
+    `step` may use no tensor and no size but those of its arguments, and must return new tensors.
+    """
+    if torch.jit.is_tracing():
+        state = _scripted(step, state, constants)(*state, *constants)
+    elif torch.compiler.is_compiling() and not any(tensor.requires_grad for tensor in constants):
+        if in_onnx_export() and torch.__version__ < (2, 11):
+            raise NotImplementedError("To export loops to ONNX, install torch 2.11 or later, or pass dynamo=False.")
+        # Unlike torch.while_loop, this does not send the step through torch.compile. It allows no shared memory.
+        operands = [tuple(tensor.clone() for tensor in group) for group in (state, constants)]
+        state = torch.ops.higher_order.while_loop(lambda goes_on, *_: goes_on.clone(), step, *operands)
+    else:
+        while state[0]:
+            state = step(*state, *constants)
+    return state[1:]
+
+
+def _scripted(step: Step, state: Sequence[Tensor], constants: Sequence[Tensor]) -> Any:
+    """Tracing would keep only the turns that the example took. So one step is traced, and a script repeats it."""
+    with torch.jit._disable_tracing():
+        traced = torch.jit.trace(step, (*state, *constants), check_trace=False)
+    names = [f"t{index}" for index in range(len(state) + len(constants))]
+    every, own = ", ".join(names), ", ".join(names[: len(state)])
+    source = f"def loop({every}):\n while bool(t0):\n  {own} = step({every})\n return {own}\n"
+    unit = torch.jit.CompilationUnit()
+    unit.define(source, lambda name: traced if name == "step" else None)
+    return unit.loop
+
+
+def is_fixed(*sizes: Any) -> bool:
+    """Whether these sizes are known while exporting. torch.jit.trace hands out every size as a tensor."""
+    return all(type(size) is int for size in sizes)
+
+
+def count_up(count: Any, like: Tensor) -> Tensor:
+    return torch.arange(count, device=like.device).to(like.dtype)
