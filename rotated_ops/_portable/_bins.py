@@ -142,6 +142,6 @@ def _fold_group(
 
 
 def as_output(pooled: Tensor, like: Tensor, channels_last: bool) -> Tensor:
-    """From shape (K, C, bins)."""
+    """From shape (K, bins, C)."""
     layout = torch.channels_last if channels_last else torch.contiguous_format
-    return pooled.unflatten(2, like.shape[2:]).to(like.dtype).contiguous(memory_format=layout)
+    return pooled.transpose(1, 2).unflatten(2, like.shape[2:]).to(like.dtype).contiguous(memory_format=layout)

@@ -58,10 +58,10 @@ def nms_padded(
     labels: Tensor | None,
     threshold: float,
     max_output: int,
-    min_score: float | None = None,
-    max_candidates: int | None = None,
+    min_score: float | None,
+    max_candidates: int | None,
 ) -> tuple[Tensor, Tensor]:
-    nms_padded_op.fake(boxes, scores, labels, threshold, max_output)
+    nms_padded_op.fake(boxes, scores, labels, threshold, max_output, min_score, max_candidates)
     keys = scores.to(geometry_dtype(scores=scores))
     keys = keys.where(~keys.isnan(), _lowest(keys) if min_score is None else -math.inf)
     keys, order = _ranking(keys, max_candidates)

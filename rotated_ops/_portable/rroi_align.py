@@ -15,8 +15,8 @@ from ._loops import is_fixed
 
 # Up to this ratio, a bin's samples are taken at once, with no loop.
 _FEW_SAMPLES = 4
-# RoIs go in pieces whose gathered cells stay in the cache. Each piece adds three nodes to a graph.
-_VALUES_A_PIECE, _MOST_PIECES = 2**19, 128
+# RoIs go in pieces whose gathered cells stay in the cache. Each piece adds a few nodes to a graph.
+_VALUES_A_PIECE, _MOST_PIECES = 2**19, 64
 
 
 def rroi_align(
@@ -41,7 +41,7 @@ def rroi_align(
         )
         size = max(_VALUES_A_PIECE // max(cells.shape[1:].numel() * table.shape[1], 1), len(cells) // _MOST_PIECES + 1)
         pieces = zip(cells.split(size), weights.split(size), strict=True)
-        return as_output(torch.cat([_mix(table, *piece).transpose(1, 2) for piece in pieces]), like, channels_last)
+        return torch.cat([as_output(_mix(table, *piece), like, channels_last) for piece in pieces])
 
     bin_w, bin_h = roi.w / wide, roi.h / high
     columns, rows = (
@@ -50,7 +50,7 @@ def rroi_align(
     x, y = roi.on_map((column + 0.5 / columns) * bin_w - roi.w / 2, (row + 0.5 / rows) * bin_h - roi.h / 2)
     grid = x, y, roi.c, roi.s, bin_w / columns, bin_h / rows, columns, rows
     totals = fold_samples(_add_sample, table, ZERO_ROW, roi, grid, 1 / (columns * rows))
-    return as_output((totals + roi.blank[..., None]).transpose(1, 2), like, channels_last)
+    return as_output(totals + roi.blank[..., None], like, channels_last)
 
 
 def _add_sample(total: Tensor, table: Tensor, roi: Rois, x: Tensor, y: Tensor, real: Tensor, share: Tensor) -> Tensor:

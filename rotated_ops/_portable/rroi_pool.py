@@ -45,7 +45,7 @@ def rroi_pool(
         pooled = fold_samples(_take_cell, marked, LOWEST_ROW, roi, grid, left, right, top, bottom)
         fallback = roi.cell_under(x, y, roi.height > 0, ZERO_ROW).where(pooled[..., -1] == 0, LOWEST_ROW)
         pooled = _larger(torch.embedding(table, fallback), pooled[..., :-1])
-    return as_output((pooled + roi.blank[..., None]).transpose(1, 2), like, channels_last), argmax
+    return as_output(pooled + roi.blank[..., None], like, channels_last), argmax
 
 
 def _larger(old: Tensor, new: Tensor) -> Tensor:

@@ -1,0 +1,36 @@
+"""Functions of torch that its ONNX exporter, or onnxruntime, lacks. Outside an ONNX export they are torch's own."""
+
+import torch
+from torch import Tensor
+
+from .modes import in_onnx_export
+
+
+def _in_units_of_larger(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    unit = x.abs().maximum(y.abs())
+    unit = unit.masked_fill(unit == 0, 1)
+    return x / unit, y / unit, unit
+
+
+def hypot(x: Tensor, y: Tensor) -> Tensor:
+    if not in_onnx_export():
+        return torch.hypot(x, y)
+    x, y, unit = _in_units_of_larger(x, y)
+    return (x * x + y * y).sqrt() * unit
+
+
+def atan2(y: Tensor, x: Tensor) -> Tensor:
+    if not in_onnx_export():
+        return torch.atan2(y, x)
+    # The exporter's own turns NaN into 0, and in onnxruntime it takes only float32. One correction cubes its error.
+    x, y, _ = _in_units_of_larger(x.masked_fill(x == 0, 0), y)
+    rough = torch.atan2(y.abs().float(), x.float()).abs().to(x.dtype)
+    angle = rough + (y.abs() * rough.cos() - x * rough.sin()) / (x * x + y * y).sqrt().clamp(min=1.0)
+    return angle.where(y >= 0, -angle)
+
+
+def stable_argsort(values: Tensor, descending: bool = False) -> Tensor:
+    """Along the last axis. ONNX has only TopK, which is stable, and leaves the place of NaN open."""
+    if in_onnx_export():
+        return values.topk(values.shape[-1], largest=descending).indices
+    return values.argsort(dim=-1, descending=descending, stable=True)
