@@ -13,7 +13,7 @@ __all__ = ["export"]
 
 
 def export(model: Any, args: Any = (), path: str | os.PathLike[str] | None = None, **options: Any) -> Any:
-    """``torch.onnx.export``, which also takes a program that ``torch.export`` made outside :func:`rotated_ops.portable`.
+    """``torch.onnx.export``, which also takes an exported program that still calls our kernels.
 
     An error in the call of an op reaches you as it is, where torch would wrap it in advice on reporting a bug.
 

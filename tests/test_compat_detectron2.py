@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from samples import random_rois
 
 from rotated_ops.compat import detectron2 as ours
 
@@ -35,6 +36,21 @@ def test_roi_align(device, dtype):
     assert (pooled.flatten().tolist(), pooled.dtype) == ([10.5, 2.5, 12.5, 4.5], dtype)
     with pytest.raises(ValueError, match=r"rois: expected shape \(K, 6\)"):
         layer(features, features.new_zeros(1, 5))
+
+
+@pytest.mark.skipif(not hasattr(torch.jit, "script"), reason="this torch has no TorchScript")
+@pytest.mark.filterwarnings("ignore:.*torch.jit.*deprecated")
+@pytest.mark.parametrize("size", [3, (2, 3)])
+def test_scripts_give_the_same_results(dtype, size):
+    rois = (random_rois(50) * torch.tensor([1, 1, 1, 1, 1, 45])).to(dtype)
+    boxes, scores, features = rois[:, 1:], torch.rand(50), torch.randn(2, 3, 20, 20, dtype=dtype)
+    for function, *arguments in [
+        (ours.pairwise_iou_rotated, boxes, boxes[:9]),
+        (ours.nms_rotated, boxes, scores, 0.3),
+        (ours.batched_nms_rotated, boxes, scores, rois[:, 0].long(), 0.3),
+        (ours.ROIAlignRotated(size, 1, 0), features, rois),
+    ]:
+        assert torch.equal(torch.jit.script(function)(*arguments), function(*arguments))
 
 
 def test_importing_loads_no_peer():

@@ -5,7 +5,7 @@ import math
 import pytest
 import torch
 from exported import grid_boxes, spoiled
-from samples import clustered_boxes, layouts, random_boxes, random_rois
+from samples import clustered_boxes, layouts, random_boxes, random_boxes3d, random_rois
 
 import rotated_ops as ro
 from benchmarks.hard_pairs import hard_pairs
@@ -65,6 +65,19 @@ def test_box_iou_broadcasts_and_promotes():
     for a, b in [(random_boxes(3, 1, 90).half(), random_boxes(2, 70).int()), (random_boxes(2, 4), random_boxes(3))]:
         check(ro.box_iou, a, b, atol=4e-6)
         check(ro.box_iou, a[..., None, :], b[..., None, :, :], aligned=True, atol=4e-6)
+
+
+def test_overlapping_pairs():
+    a, b = spoiled(random_boxes(150)).double(), spoiled(random_boxes(130)).double()
+    check(ro.overlapping_pairs, a, b, atol=1e-14)
+    check(ro.overlapping_pairs, a, b, 0.3, mode="ios", labels=(torch.randint(2, (150,)), torch.ones(130)), atol=1e-14)
+    check(ro.skew_nms, a, torch.rand(150), gt=b)
+
+
+@pytest.mark.parametrize("aligned", [False, True])
+def test_box3d_iou(aligned):
+    a, b = spoiled(random_boxes3d(150)), spoiled(random_boxes3d(150)).flip(0)
+    check(ro.box3d_iou, a, b, aligned=aligned, atol=4e-6)
 
 
 def test_a_gradient_that_a_twin_lacks_comes_from_the_kernel():

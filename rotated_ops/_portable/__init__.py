@@ -6,17 +6,25 @@ from typing import Any
 
 import torch
 
+from .box3d_iou import box3d_iou
 from .box_iou import box_iou
 from .min_area_box import min_area_box
 from .nms import nms, nms_padded
+from .overlapping_pairs import overlapping_pairs
 from .points_in_boxes import points_in_boxes
 from .rroi_align import rroi_align
 from .rroi_pool import rroi_pool
 from .soft_nms import soft_nms
 from .to_corners import to_corners
 
-_ALL = box_iou, min_area_box, nms, nms_padded, points_in_boxes, rroi_align, rroi_pool, soft_nms, to_corners
-TWINS: dict[str, Callable[..., Any]] = {twin.__name__: twin for twin in _ALL}
+TWINS: dict[str, Callable[..., Any]] = {
+    twin.__name__: twin
+    for twins in (
+        (box_iou, box3d_iou, overlapping_pairs, min_area_box, points_in_boxes, to_corners),
+        (nms, nms_padded, soft_nms, rroi_align, rroi_pool),
+    )
+    for twin in twins
+}
 
 
 def export(name: str, *args: Any) -> Any:

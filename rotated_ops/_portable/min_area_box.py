@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor
 
-from .._core.angles import QUARTER_TURN, angle_of
+from .._core.angles import QUARTER_TURN
+from .._core.exportable import atan2
 from ..functional.min_area_box import min_area_box_op
 from ._geometry import along_axes, nan_unless_finite, unit_scale
 from ._loops import repeat
@@ -41,7 +42,7 @@ def min_area_box(points: Tensor) -> Tensor:
     along, across = right - left, bottom - top
     turn = (along < across) | ((along == across) & (c.abs() < s.abs()))
     c, s = s.where(turn, c), (-c).where(turn, s)
-    angle = angle_of(c.abs(), s.where(c > 0, -s))
+    angle = atan2(s.where(c > 0, -s), c.abs())
     angle = angle.where(angle < QUARTER_TURN, -angle)
     boxes = torch.cat([origin_x + dx, origin_y + dy, along.maximum(across), along.minimum(across), angle], -1)
     return (boxes + nan_unless_finite(points).sum(-1, keepdim=True))[0]
