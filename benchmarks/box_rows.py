@@ -71,29 +71,6 @@ def nms_row(
     return Row(f"{len(shapes):,} {name}, at {threshold}", ours, peer, indices_differ, boxes=len(shapes), **targets)
 
 
-@table("nms", "`nms`")
-def suppression(device: str) -> Iterator[Row]:
-    def row(name: str, boxes: Tensor, scores: Tensor, threshold: float, **options: Any) -> Row:
-        return nms_row(name, boxes.to(device), scores.to(device), threshold, **options)
-
-    gpu = device == "cuda"
-    boxes, scores = scenes.detections(2000, 50)
-    large, large_scores = scenes.detections(12_000, 200)
-    yield row("on 50 objects", boxes, scores, 0.5, among=peers.NAMES, min_speedup=6 if gpu else 5)
-    yield row(
-        "on 200 objects", large, large_scores, 0.7, min_speedup=30 if gpu else 20, max_seconds=0.25e-3 if gpu else 3e-3
-    )
-    yield row("on 2,000 objects", *scenes.detections(100_000, 2000), 0.5, among=("powerboxes",))
-    yield row("with 80 labels", large, large_scores, 0.5, labels=torch.arange(len(large), device=device) // 150)
-    yield row("on 50 objects, float64", boxes.double(), scores.double(), 0.5)
-    yield row("on 50 objects, half", boxes.half(), scores, 0.5)
-    yield row("scattered", scenes.scattered(2000), scores, 0.1)
-    yield row("of mixed sizes", scenes.mixed_sizes(2000), scores, 0.5)
-    yield row("in one pile", scenes.overlapping(2000), scores, 0.8)
-    yield row("anchors", ops.generate_anchors((6, 7))[:2000], scores, 0.7)
-    yield row("on 4 objects", *scenes.detections(20, 4), 0.5, among=peers.NAMES)
-
-
 @table("quads", "Quadrilaterals")
 def quadrilaterals(device: str) -> Iterator[Row]:
     gain = 5 if device == "cuda" else 10

@@ -1,6 +1,5 @@
-"""The same work through each door: NumPy, the drop-ins, torch.compile, ONNX Runtime and the command line."""
+"""The same work through each door: NumPy, the drop-ins, torch.compile and the command line."""
 
-import importlib.util
 import subprocess
 import sys
 import tempfile
@@ -39,16 +38,6 @@ def _doors(
         compiled = partial(torch.compile(_Model(function), fullgraph=True), a, b)
         compiled()
         yield "`torch.compile`", compiled
-    if not a.is_cuda and importlib.util.find_spec("onnxruntime"):
-        import onnxruntime
-
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = torch.get_num_threads()
-        model = ops.onnx.export(_Model(function).eval(), (a, b)).model_proto.SerializeToString()
-        yield (
-            "ONNX Runtime",
-            partial(onnxruntime.InferenceSession(model, options).run, None, {"a": a.numpy(), "b": b.numpy()}),
-        )
 
 
 @table("interfaces", "Ways of calling")
@@ -59,8 +48,7 @@ def interfaces(device: str) -> Iterator[Row]:
         if device == "cpu" and inputs[0].ndim == 2:
             drop_ins["NumPy"] = partial(function, *(tensor.numpy() for tensor in inputs))
         for door, call in _doors(function, *inputs, **drop_ins):
-            # No peer runs in ONNX Runtime.
-            own_peer = only(peer, *(() if "ONNX" in door else ("mmcv", "detectron2", "torchvision", "powerboxes")))
+            own_peer = only(peer, "mmcv", "detectron2", "torchvision", "powerboxes")
             eager = Contender(partial(function, *inputs), name="Function") if door != "function" else None
             yield Row(f"`{name}`, {count:,}: {door}", Contender(call), own_peer, None, eager, count)
 

@@ -6,6 +6,8 @@ from typing import Literal
 import torch
 from torch import Tensor
 
+from .exportable import atan2, hypot
+
 QUARTER_TURN = math.pi / 2
 
 
@@ -20,18 +22,18 @@ def cos_sin(angle: Tensor) -> tuple[Tensor, Tensor]:
 def length_of(x: Tensor, y: Tensor) -> Tensor:
     """``hypot``, whose gradient at (0, 0) is 0 rather than NaN."""
     is_zero = (x == 0) & (y == 0)
-    return torch.hypot(x.masked_fill(is_zero, 1), y).masked_fill(is_zero, 0)
+    return hypot(x.masked_fill(is_zero, 1), y).masked_fill(is_zero, 0)
 
 
 def angle_of(x: Tensor, y: Tensor) -> Tensor:
     """``atan2``, whose gradient at (0, 0) is 0 rather than NaN."""
     is_zero = (x == 0) & (y == 0)
-    return torch.atan2(y, x.masked_fill(is_zero, 1)).masked_fill(is_zero, 0)
+    return atan2(y, x.masked_fill(is_zero, 1)).masked_fill(is_zero, 0)
 
 
 def reduce_turns(angle: Tensor) -> Tensor:
     """The same direction within a turn or so of 0. Subtracting many rounded turns would add up their errors."""
-    return torch.where(angle.abs() > 5, torch.atan2(angle.sin(), angle.cos()), angle)
+    return torch.where(angle.abs() > 5, atan2(angle.sin(), angle.cos()), angle)
 
 
 def turn_into(angle: Tensor, start: float, period: int, quarters: Tensor | Literal[0] = 0) -> tuple[Tensor, Tensor]:
@@ -50,7 +52,9 @@ def turn_into(angle: Tensor, start: float, period: int, quarters: Tensor | Liter
     own = torch.where(added == 0, 0, torch.round(angle.detach() / QUARTER_TURN))
     turned = (angle - own * QUARTER_TURN) + (own + added) * QUARTER_TURN
     # Rounding can leave the sum a last digit outside. Nudge its value, and leave its gradient alone.
-    bounds = turned.new_full((), start), torch.nextafter(turned.new_full((), end), turned.new_full((), start))
+    limits = torch.finfo(turned.dtype)
+    last = turned.new_full((), end) - max(0.6 * limits.eps * abs(end), limits.tiny)  # ONNX has no nextafter
+    bounds = turned.new_full((), start), last
     return turned.detach().clamp(*bounds) + (turned - turned.detach()), added
 
 

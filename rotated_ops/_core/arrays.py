@@ -103,5 +103,8 @@ def to_box_pairs(**two: Any) -> tuple[Tensor, Tensor, bool]:
 
 
 def own_copy(boxes: Tensor) -> Tensor:
-    """To change a few columns of a copy is several times faster than to take the fields apart and stack them."""
+    """To change a few columns of a copy is several times faster than to take the fields apart and stack them.
+
+    Change them by assignment: torch's tracing ONNX exporter silently drops other writes to a view.
+    """
     return boxes.clone(memory_format=torch.contiguous_format)

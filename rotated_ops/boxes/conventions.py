@@ -94,10 +94,9 @@ def convert(boxes: ArrayLike[Array], src: Convention, dst: Convention) -> Array:
         boxes, src = _unwrap_bounding_boxes(boxes, src), "xywha"
     tensor, any_tensor = to_boxes(_flatten_rotated_rects(boxes) if src == "opencv" else boxes)
     tensor = own_copy(tensor)
-    angle = tensor.select(-1, 4)
     if dst == "rrpn" and abs(_ANGLE_UNITS[src]) == _DEGREE:
-        angle.fmod_(360)  # exact, unlike taking whole turns off in radians
-    angle.mul_(_ANGLE_UNITS[src] / _ANGLE_UNITS[dst])
+        tensor[..., 4] = tensor[..., 4].fmod(360)  # exact, unlike taking whole turns off in radians
+    tensor[..., 4] *= _ANGLE_UNITS[src] / _ANGLE_UNITS[dst]
     if "rrpn" in (src, dst):
         x, y, w, h, angle = tensor.unbind(-1)
         if src == "rrpn":

@@ -7,6 +7,7 @@ from .._core.arrays import Array, ArrayLike, like_inputs, to_tensors
 from .._core.checks import (
     geometry_dtype,
 )
+from .._core.exportable import hypot
 from .._core.items import QUAD
 
 
@@ -32,7 +33,7 @@ def quad_to_box(quads: ArrayLike[Array]) -> Array:
     a, b, c, d = tensor.to(geometry_dtype(quads=tensor)).movedim((-2, -1), (0, 1)).contiguous().unbind()
     ab, ad, along_ab, along_ad = b - a, d - a, (b - a) + (c - d), (d - a) + (c - b)
     first, second = length_of(*torch.stack([ab, ad], dim=1).unbind()).unbind()
-    first_midline, second_midline = (torch.hypot(*line.detach().unbind()) for line in (along_ab, along_ad))
+    first_midline, second_midline = (hypot(*line.detach().unbind()) for line in (along_ab, along_ad))
     dx, dy = torch.where(second_midline > first_midline, along_ad, along_ab).unbind()
     angle, _ = turn_into(angle_of(dx, dy), -QUARTER_TURN, 2)
     fields = *((a + b + c + d) / 4).unbind(), first.maximum(second), first.minimum(second), angle

@@ -17,6 +17,7 @@ from .._core.checks import (
     real_number,
     size_pair,
 )
+from .._core.exportable import atan2, hypot
 from .._core.items import BOX, NUMBER, POINT
 from .._core.registration import is_plain_call
 from ._kernels import by_kernel
@@ -50,9 +51,9 @@ def enlarge(boxes: ArrayLike[Array], factor: float = 1.0, *, margin: float | Arr
         growth = 2 * margins.to(tensor.dtype)
     larger = own_copy(tensor)
     for field in (2, 3):
-        side = larger.select(-1, field).mul_(factor)
+        larger[..., field] *= factor
         if isinstance(growth, Tensor) or growth:
-            side.add_(growth)
+            larger[..., field] += growth
     return like_inputs(larger, any_tensor)
 
 
@@ -100,8 +101,8 @@ def flip(boxes: ArrayLike[Array], image_size: Sequence[float], axis: Axis) -> Ar
     height, width = size_pair("image_size", image_size)
     tensor, any_tensor = to_boxes(boxes)
     mirrored, (field, size) = own_copy(tensor), (0, width) if axis == "horizontal" else (1, height)
-    mirrored.select(-1, field).neg_().add_(size)
-    mirrored.select(-1, 4).neg_()
+    mirrored[..., field] = mirrored[..., field].neg_().add_(size)
+    mirrored[..., 4] *= -1
     return like_inputs(mirrored, any_tensor)
 
 
@@ -126,8 +127,8 @@ def resize(boxes: ArrayLike[Array], old_size: Sequence[float], new_size: Sequenc
     cos, sin = cos_sin(angle)
     w_is_long = w >= h
     long_x, long_y = torch.where(w_is_long, cos, -sin), torch.where(w_is_long, sin, cos)
-    stretch = torch.hypot(long_x * scale_x, long_y * scale_y)
-    turn = torch.atan2(long_x * long_y * (scale_y - scale_x), long_x**2 * scale_x + long_y**2 * scale_y)
+    stretch = hypot(long_x * scale_x, long_y * scale_y)
+    turn = atan2(long_x * long_y * (scale_y - scale_x), long_x**2 * scale_x + long_y**2 * scale_y)
     across = scale_x * scale_y / stretch
     w, h = w * torch.where(w_is_long, stretch, across), h * torch.where(w_is_long, across, stretch)
     return like_inputs(torch.stack([x * scale_x, y * scale_y, w, h, angle + turn], dim=-1), any_tensor)
