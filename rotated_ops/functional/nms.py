@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from .._core import backends
 from .._core.arrays import Array, ArrayLike, like_inputs
 from .._core.backends import Queue
 from .._core.checks import (
@@ -19,7 +20,7 @@ from .._core.checks import (
     whole_number,
 )
 from .._core.items import BOX, QUAD
-from .._core.registration import Operator
+from .._core.registration import Operator, is_plain_call
 from ._detections import allocate_kept, check_detections, check_threshold, fake_kept, label_codes, to_detections
 from .box_iou import MODES, Mode
 
@@ -61,6 +62,11 @@ def nms(
     """
     check_option("mode", mode, MODES)
     threshold = real_number("iou_threshold", iou_threshold)
+    if labels is None and max_output is None and (count := _count_if_ready(boxes, scores)):
+        # The general way takes several times as long as the kernel does for a few boxes.
+        keep = torch.empty(count, dtype=torch.int64)
+        kept = backends.cpu.nms(backends.cpu_queue(), boxes, scores, None, _rule(threshold, mode), keep, None)
+        return like_inputs(keep.resize_(kept), True)
     limit = None if max_output is None else whole_number("max_output", max_output, 0)
     tensors, any_tensor = to_detections(boxes, scores, labels)
     return like_inputs(nms_op(*tensors, threshold, mode, limit, ANY_ANGLE, False), any_tensor)
@@ -129,6 +135,16 @@ def nms_padded(
     tensors, any_tensor = to_detections(boxes, scores, labels)
     keep, counts = nms_padded_op(*tensors, threshold, limit, least, most)
     return like_inputs(keep, any_tensor), like_inputs(counts, any_tensor)
+
+
+def _count_if_ready(boxes: Any, scores: Any) -> int:
+    """The number of boxes if they are few and the CPU kernel can take them as they are, and otherwise 0."""
+    if type(boxes) is type(scores) is Tensor and is_plain_call(boxes, scores):
+        count = scores.numel()
+        fits = count < 1000 and boxes.shape == (count, 5) and scores.ndim == 1
+        if fits and boxes.dtype is scores.dtype is torch.float32 and boxes.is_contiguous() and scores.is_contiguous():
+            return count
+    return 0
 
 
 def _rule(threshold: float, mode: str = "iou", max_angle: float = ANY_ANGLE) -> dict[str, Any]:

@@ -29,12 +29,22 @@ RO_INLINE uint64_t score_key(const void* scores, Dtype dtype, int64_t index) {
 RO_INLINE uint64_t scatter_label(int64_t label) { return uint64_t(label) * 0x9e3779b97f4a7c15; }
 
 // Moves bit i to bit 2i.
-RO_INLINE uint64_t spread_bits(uint64_t v) {
+template <class Words> RO_INLINE Words spread_bits(Words v) {
   v = (v | v << 16) & 0x0000ffff0000ffff;
   v = (v | v << 8) & 0x00ff00ff00ff00ff;
   v = (v | v << 4) & 0x0f0f0f0f0f0f0f0f;
   v = (v | v << 2) & 0x3333333333333333;
   return (v | v << 1) & 0x5555555555555555;
+}
+
+RO_INLINE uint64_t interleave_bits(uint32_t odd, uint32_t even) {
+#ifdef __CUDACC__
+  return spread_bits<uint64_t>(odd) << 1 | spread_bits<uint64_t>(even);
+#else
+  typedef uint64_t Both __attribute__((vector_size(16)));
+  const Both both = spread_bits(Both{odd, even});
+  return both[0] << 1 | both[1];
+#endif
 }
 
 // Near keys mean the same label and near centres. Only speed depends on that. The key is the
@@ -46,7 +56,7 @@ template <class T> RO_INLINE uint64_t place_key(Place<T> place, const int64_t* l
   const double size = hi(hi(x, y), 0x1p-64), scale = normalising_scale(size) * (1 << (kDigits - 2));
   const uint64_t exponent = (bit_cast<uint64_t>(size) >> 52) - (1023 - 64);
   const uint64_t shell = uint64_t((place.x < 0) * 2 + (place.y < 0)) << kExponentBits | exponent;
-  uint64_t key = shell << 2 * kDigits | spread_bits(int32_t(x * scale)) << 1 | spread_bits(int32_t(y * scale));
+  uint64_t key = shell << 2 * kDigits | interleave_bits(int32_t(x * scale), int32_t(y * scale));
   if (labels) key = scatter_label(labels[index]) >> (64 - kLabelBits) << (63 - kLabelBits) | key >> kLabelBits;
   // Boxes that are empty or not finite gather at the end, where they widen no other box's node.
   return place.solid ? key : uint64_t(1) << 63;

@@ -36,22 +36,7 @@ template <class T, class Kind> class SparseScene {
       found[begin / kLeavesPerTask] = find_suppressions(int32_t(begin), int32_t(end), budget);
     });
     if (budget < 0) return false;
-
-    // The arrays that the tree was sorted in are free, and mostly large enough.
-    int64_t total = 0;
-    for (const auto& part : found) total += part.size();
-    const bool fits = total <= tree_.count;
-    const Scratch<Keyed> more_room(fits ? 0 : 2 * total);
-    Keyed *all = fits ? job_.sorted : more_room.data(), *end = all;
-    for (const auto& part : found) {
-      for (const Pair ranks : part) *end++ = {uint64_t(ranks.first), ranks.second};
-    }
-    sort_by_key(all, fits ? job_.scratch : end, total, threads);
-    for (int64_t first = 0; first < tree_.count; first += 32) job_.marks[first / 32] = first_bits(tree_.count - first);
-    for (const Keyed* pair = all; pair < end; ++pair) {
-      const uint32_t better_is_kept = job_.marks[pair->key / 32] >> pair->key % 32 & 1;
-      job_.marks[pair->index >> 5] &= ~(better_is_kept << (pair->index & 31));
-    }
+    mark_kept(found);
     return true;
   }
 
@@ -60,11 +45,32 @@ template <class T, class Kind> class SparseScene {
     int32_t first, second;
   };
 
+  // Goes through the suppressions in the order of their better boxes, each of which is decided by then.
+  void mark_kept(const std::vector<std::vector<Pair>>& found) const {
+    const auto each_found = [&](auto visit) {
+      for (const auto& part : found) std::for_each(part.begin(), part.end(), visit);
+    };
+    // The array that the tree was sorted in is free.
+    int64_t *next = reinterpret_cast<int64_t*>(job_.scratch), total = 0;
+    std::fill_n(next, tree_.count, 0);
+    each_found([&](Pair ranks) { ++next[ranks.first]; });
+    for (int32_t rank = 0; rank < tree_.count; ++rank) total += std::exchange(next[rank], total);
+    const Scratch<Pair> sorted(total);
+    each_found([&](Pair ranks) { sorted.data()[next[ranks.first]++] = ranks; });
+
+    uint32_t* kept = job_.marks;
+    for (int64_t first = 0; first < tree_.count; first += 32) kept[first / 32] = first_bits(tree_.count - first);
+    std::for_each(sorted.data(), sorted.data() + total, [&](Pair ranks) {
+      const uint32_t better_is_kept = kept[ranks.first >> 5] >> (ranks.first & 31) & 1;
+      kept[ranks.second >> 5] &= ~(better_is_kept << (ranks.second & 31));
+    });
+  }
+
   bool looks_sparse() const {
     const int32_t leaves = tree_.items_at(0), step = hi(leaves / kProbes, 4);
     int64_t budget = kWorkPerBox * kWidth * ceil_div(leaves, step);
     for (int32_t leaf = 0; leaf < leaves && budget >= 0; leaf += step)
-      budget -= each_near_pair(leaf, budget, [](Pair) {});
+      budget -= each_near_pair(leaf, budget, [](Pair, uint64_t) {});
     return budget >= 0;
   }
 
@@ -73,14 +79,22 @@ template <class T, class Kind> class SparseScene {
                                                  std::atomic<int64_t>& shared_budget) const {
     std::vector<Pair> found;
     found.reserve((end - begin) * kWidth);
-    Pair pairs[kBufferedPairs + kWidth];
+    Pair pairs[kBufferedPairs + kWidth + 4];
     int count = 0;
     const int64_t budget = shared_budget;
     int64_t work = 0;
     for (int32_t leaf = begin; leaf < end && work <= budget; ++leaf) {
-      work += each_near_pair(leaf, budget - work, [&](Pair pair) {
-        pairs[count++] = pair;
-        if (count == kBufferedPairs) test(pairs, std::exchange(count, 0), found);
+      work += each_near_pair(leaf, budget - work, [&](Pair corner, uint64_t near) {
+        // The CPU cannot predict how many there are, so four are written at a time, and any excess is written over.
+        Pair* next = pairs + count;
+        count += __builtin_popcountll(near);
+        do {
+          RO_UNROLL for (int i = 0; i < 4; ++i, near &= near - 1) {
+            const unsigned bit = __builtin_ctzll(near | uint64_t(1) << 63);
+            *next++ = {corner.first + int(bit % kWidth), corner.second + int(bit / kWidth)};
+          }
+        } while (near);
+        if (count > kBufferedPairs - 64) test(pairs, std::exchange(count, 0), found);
       });
     }
     test(pairs, count, found);
@@ -88,7 +102,8 @@ template <class T, class Kind> class SparseScene {
     return found;
   }
 
-  // Visits the pairs of a box of this leaf and a later one. Returns the work, and stops once that is over the budget.
+  // Finds the pairs of a box of this leaf and a later one. In visit(corner, near), bit i stands for the positions
+  // corner.first + i % kWidth and corner.second + i / kWidth. Returns the work, and stops once that is over the budget.
   template <class Visit> RO_INLINE int64_t each_near_pair(int32_t index, int64_t budget, Visit visit) const {
     const Leaf& own = tree_.leaves[index];
     const uint32_t own_lanes = *tree_.undecided_under(0, index) & Team::vote(is_solid(own.boxes()));
@@ -119,7 +134,6 @@ template <class T, class Kind> class SparseScene {
       Team::store(bounds.top, all.top), Team::store(bounds.bottom, all.bottom);
       asm("" : "+m"(bounds));  // a broadcast from memory is free, and one from a register is not
       work += kWorkOfLeaves;
-      // A word has a bit for each of some rows' pairs, so that one loop with one hard branch visits them.
       for (int first = 0; first < kWidth; first += kRows) {
         uint64_t near = 0, earlier_columns = 0;
         RO_UNROLL for (int row = 0; row < kRows; ++row) {
@@ -131,10 +145,8 @@ template <class T, class Kind> class SparseScene {
           earlier_columns |= uint64_t((1u << lane) - 1) << row * kWidth;
         }
         near &= own_columns & (other_index == index ? earlier_columns : ~uint64_t(0));
-        for (; near; near &= near - 1, ++work) {
-          const unsigned bit = __builtin_ctzll(near);
-          visit(Pair{(index << kShift) + int(bit % kWidth), (other_index << kShift) + first + int(bit / kWidth)});
-        }
+        work += __builtin_popcountll(near);
+        visit(Pair{index << kShift, (other_index << kShift) + first}, near);
       }
     });
     return work;
