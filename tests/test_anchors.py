@@ -3,6 +3,7 @@
 import math
 from itertools import product
 
+import emulator
 import pytest
 import references
 import torch
@@ -87,6 +88,30 @@ def test_matching_follows_section_4c(backend, dtype, options):
         expected = references.match_anchors(anchors.tolist(), truth.tolist(), iou, **options)
         assert (labels[image].tolist(), indices[image].tolist()) == expected
     assert set(labels.flatten().tolist()) == {-1, 0, 1}
+
+
+@pytest.mark.parametrize("scale", [2.0**-70, 1, 2.0**60])
+@pytest.mark.parametrize("sides", [(0.05, 300), (20, 22)], ids=["any shape", "alike"])
+def test_no_pair_that_matters_is_ruled_out(backend, sides, scale):
+    """With every pair aligned, the rule is a few maxima of the matrix."""
+    anchors, gt = (random_boxes(count, field=200) for count in (backend.size(1500, 150), 70))
+    for boxes in (anchors, gt):
+        boxes[:, 2:4] = torch.empty(len(boxes), 2).uniform_(*map(math.log, sides)).exp()
+        boxes[::3, 4] = 0
+        boxes[:, :4] *= scale
+    anchors, gt = backend.tensor(anchors.repeat(2, 1)), backend.tensor(gt.repeat(2, 1))  # every best is a tie
+    iou = ops.box_iou(anchors, gt)
+    best = iou.amax(1)
+    expected = torch.where(best > 0.5, 1, torch.where(best < 0.2, 0, -1))
+    expected[iou.argmax(0)[iou.amax(0) > 0]] = 1
+    labels, indices = ops.match_anchors(anchors, gt, high=0.5, low=0.2, max_angle=math.pi)
+    assert torch.equal(labels, expected)
+    assert torch.equal(indices, iou.argmax(1).where(best > 0, -1))
+
+
+def test_emulated_faults_in_matching_are_caught():
+    anchors, gt = random_boxes(100).repeat(3, 1), random_boxes(2, 9)
+    assert emulator.surviving_faults(lambda: ops.match_anchors(anchors, gt)) == []
 
 
 @pytest.mark.parametrize("swapped", [False, True])

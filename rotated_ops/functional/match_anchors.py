@@ -25,22 +25,29 @@ def match_anchors(
     low: float = 0.3,
     max_angle: float = math.pi / 12,
 ) -> tuple[Array, Array]:
-    """Labels anchors as in section IV-C of the RRPN paper, without building the anchors × gt matrix.
+    """Labels anchors as positive, negative or ignored, as in section IV-C of the RRPN paper.
 
-    An anchor is *aligned* with a gt if their long sides differ by at most ``max_angle``. It is positive if it overlaps
-    an aligned gt by more than ``high``, or is the first of a gt's best-overlapping aligned anchors. Otherwise it is
-    negative if its best IoU is under ``low``, or over ``high``. The rest, and anchors that are not finite, are ignored.
+    An anchor is *aligned* with an object if their long sides differ in direction by at most ``max_angle``. It is
+    positive if its IoU with an aligned object exceeds ``high``. Each object also makes its best aligned anchor
+    positive, or the first of several that tie. Any other anchor is negative if its best IoU is under ``low``, or is
+    over ``high`` with an object that is not aligned. The rest are ignored, and so is an anchor that is not finite.
+    The anchors × objects matrix is never built.
 
     Args:
-        anchors: Shape ``(N, 5)``.
-        gt: Shape ``(..., G, 5)``. Pad a batch with zeros: empty boxes match nothing. With no gt, all are negative.
+        anchors: Boxes of shape ``(N, 5)``, which all images share.
+        gt: The objects, of shape ``(..., G, 5)``. Pad a batch with zeros, as an empty box matches nothing.
+        high: The IoU above which an aligned anchor is positive.
+        low: The IoU below which an anchor is negative.
+        max_angle: The largest difference in direction of aligned boxes, in radians. From π/2 on, all are aligned.
 
     Returns:
-        int64 labels (1 positive, 0 negative, -1 ignored) and gt indices, both of shape ``(..., N)``. The index is that
-        of the best-overlapping gt, among the aligned ones for a positive anchor, or -1 if none overlaps.
+        Two int64 arrays of shape ``(..., N)``. The first holds 1 for positive, 0 for negative and -1 for ignored. The
+        second holds the index of the object that each anchor overlaps most, or -1 if it overlaps none. For a positive
+        anchor, only aligned objects count.
 
-    >>> match_anchors([[0, 0, 8, 2, 0.0], [3, 0, 8, 2, 0.0], [50, 0, 8, 2, 0.0]], [[0, 0, 8, 2, 0.05]])
-    (array([ 1, -1,  0]), array([ 0,  0, -1]))
+    >>> anchors = torch.tensor([[0, 0, 8, 2, 0.0], [3, 0, 8, 2, 0.0], [50, 0, 8, 2, 0.0]])
+    >>> match_anchors(anchors, torch.tensor([[0, 0, 8, 2, 0.05]]))
+    (tensor([ 1, -1,  0]), tensor([ 0,  0, -1]))
     """
     rule = real_number("high", high), real_number("low", low), real_number("max_angle", max_angle)
     tensors, any_tensor = to_tensors(anchors=(anchors, BOX), gt=(gt, BOX))
