@@ -157,3 +157,20 @@ def test_taking_half_turns_as_exact_stays_within_tolerance(backend, aspect, tole
     assert box_iou(a, b, aligned=True).item() == pytest.approx(
         references.algorithm_1(a.tolist(), b.tolist()), abs=tolerance
     )
+
+
+@pytest.mark.parametrize("scene", ["even", "outliers", "one line", "odd values", "huge"])
+def test_the_index_of_columns_misses_no_pair(backend, dtype, scene):
+    a, b = (random_boxes(count, field=900).to(dtype) for count in (50, backend.size(1100, 130)))
+    for boxes in (a, b):
+        if scene == "outliers":
+            boxes[::8, :2] *= 1e6
+        elif scene == "one line":
+            boxes[:, 0] = 1e12
+        elif scene == "odd values":
+            boxes[0::16, 0], boxes[1::16, 2], boxes[2::16, 3], boxes[3::16, 2] = math.nan, 0, math.inf, 1e5
+        elif scene == "huge":
+            boxes[:, :2] -= 450
+            boxes[:, :4] *= torch.finfo(dtype).max / 500
+    a, b = a.to(backend.device), b.to(backend.device)
+    torch.testing.assert_close(box_iou(a, b), box_iou(a[:, None], b, aligned=True), rtol=0, atol=0, equal_nan=True)

@@ -1,71 +1,115 @@
 // Finds the few columns of a tile that are near a row, without testing them all.
 #pragma once
 
+#include "geometry/box.h"
 #include "runtime/cpu/simd.h"
-#include "runtime/cpu/sort.h"
 
 namespace rotated_ops {
 
-// The columns' bounds, in packs of neighbours, under the bounds of each pack.
+// Each axis is cut into slabs. Each slab has the set of columns that start in or before it, and the set of those that
+// end in or after it. So the columns near a row are the intersection of four sets of bits.
 template <class T, int kMaxColumns> class ColumnIndex {
   using V = Pack<T>;
   using Ints = Like<V, Int<T>>;
-  static constexpr int kWidth = kLanes<T>, kMaxPacks = kMaxColumns / kWidth;
+  static constexpr int kWidth = kLanes<T>, kSlabs = 64, kWords = kMaxColumns / 64;
 
  public:
+  // `list` may write this far past what it lists.
+  static constexpr int kSpill = 3;
+
+  struct Columns {
+    uint64_t words[kWords];
+
+    RO_INLINE int count() const {
+      int sum = 0;
+      for (const uint64_t word : words) sum += __builtin_popcountll(word);
+      return sum;
+    }
+
+    // Writes column * kWidth + lane for each. Most words hold very few, and those cost no branch.
+    RO_INLINE void list(int lane, Int<T>* to) const {
+      for (int w = 0; w < kWords; ++w) {
+        uint64_t word = words[w];
+        Int<T>* const end = to + __builtin_popcountll(word);
+        do {
+          RO_UNROLL for (int i = 0; i < kSpill; ++i, word &= word - 1) {
+            *to++ = (64 * w + __builtin_ctzll(word | uint64_t(1) << 63)) * kWidth + lane;
+          }
+        } while (word);
+        to = end;
+      }
+    }
+  };
+
   // Column i has lane i % kWidth of bounds[i / kWidth].
   RO_FLATTEN void build(const Bounds<V>* bounds, int columns) {
-    const auto bounds_at = [&](int i) {
-      return map_fields(bounds[i / kWidth], [&](const V& v) { return v[i % kWidth]; });
-    };
-    Keyed order[kMaxColumns], scratch[kMaxColumns];
-    for (int i = 0; i < columns; ++i) {
-      const Bounds<T> own = bounds_at(i);
-      const T x = (own.left + own.right) / 2, y = (own.top + own.bottom) / 2;
-      const bool finite = nan_unless_finite(x + y) == 0;
-      order[i] = {place_key(Place<T>{x, y, finite}, nullptr, i), i};
+    const int packs = int(ceil_div(columns, kWidth));
+    x_.span(bounds, packs, &Bounds<V>::left, &Bounds<V>::right);
+    y_.span(bounds, packs, &Bounds<V>::top, &Bounds<V>::bottom);
+    for (int p = 0; p < packs; ++p) {
+      const Bounds<Ints> slabs = slabs_of(bounds[p]);
+      for (int lane = 0; lane < lo(kWidth, columns - p * kWidth); ++lane) {
+        x_.add(p * kWidth + lane, slabs.left[lane], slabs.right[lane]);
+        y_.add(p * kWidth + lane, slabs.top[lane], slabs.bottom[lane]);
+      }
     }
-    sort_by_key(order, scratch, columns, 1);
-
-    packs_ = int(ceil_div(columns, kWidth));
-    for (int p = 0; p < packs_; ++p) {
-      // The last pack repeats a column, which at worst is computed twice.
-      const auto column = [&](int lane) { return order[lo(p * kWidth + lane, columns - 1)].index; };
-      columns_[p] = Ints::generate([&](int lane) { return Int<T>(column(lane)); });
-      const auto gather = [&](V Bounds<V>::* side) {
-        return V::generate([&](int lane) { return (bounds[column(lane) / kWidth].*side)[column(lane) % kWidth]; });
-      };
-      const Bounds<V>& own = bounds_[p] = {gather(&Bounds<V>::left), gather(&Bounds<V>::right), gather(&Bounds<V>::top),
-                                           gather(&Bounds<V>::bottom)};
-      // Bounds that are NaN meet everything, and so must their pack's.
-      const V far(kInfinity<T>);
-      const auto lowest = [&](V v) { return reduce(hi(v, -far), [](V a, V b) { return lo(a, b); }); };
-      const auto highest = [&](V v) { return reduce(lo(v, far), [](V a, V b) { return hi(a, b); }); };
-      around_.left[p] = lowest(own.left), around_.right[p] = highest(own.right);
-      around_.top[p] = lowest(own.top), around_.bottom[p] = highest(own.bottom);
-    }
+    x_.accumulate(), y_.accumulate();
   }
 
-  // Calls visit(columns, lanes) with the lanes that may meet `row`, for each pack that may.
-  template <class Visit> RO_INLINE void search(const Bounds<V>& row, Visit visit) const {
-    for (int first = 0; first < packs_; first += 64) {
-      uint64_t near = 0;
-      for (int p = first; p < lo(first + 64, packs_); p += kWidth) {
-        const Bounds<V> around = map_fields(around_, [&](const T* sides) { return V::load(sides + p); });
-        near |= uint64_t(may_meet(row, around).bits() & first_bits(packs_ - p)) << (p - first);
-      }
-      for (; near; near &= near - 1) {
-        const int p = first + __builtin_ctzll(near);
-        visit(columns_[p], may_meet(row, bounds_[p]).bits());
-      }
-    }
+  RO_INLINE Bounds<Ints> slabs_of(const Bounds<V>& bounds) const {
+    return {x_.first_slab(bounds.left), x_.last_slab(bounds.right), y_.first_slab(bounds.top),
+            y_.last_slab(bounds.bottom)};
+  }
+
+  // All that may meet one lane of `slabs`, and some more.
+  RO_INLINE Columns near(const Bounds<Ints>& slabs, int lane) const {
+    const Columns &left = x_.ending[slabs.left[lane]], &right = x_.started[slabs.right[lane]];
+    const Columns &top = y_.ending[slabs.top[lane]], &bottom = y_.started[slabs.bottom[lane]];
+    Columns all;
+    for (int w = 0; w < kWords; ++w) all.words[w] = left.words[w] & right.words[w] & top.words[w] & bottom.words[w];
+    return all;
   }
 
  private:
-  Bounds<V> bounds_[kMaxPacks];
-  Ints columns_[kMaxPacks];
-  alignas(kRegisterBytes) Bounds<T[kMaxPacks]> around_{};
-  int packs_;
+  struct Axis {
+    alignas(64) Columns started[kSlabs], ending[kSlabs];
+    T origin, scale;
+
+    // Spreads the slabs over a sample of the columns, less its extremes. The outer slabs reach to infinity.
+    void span(const Bounds<V>* bounds, int packs, V Bounds<V>::* start, V Bounds<V>::* end) {
+      T least[2] = {kInfinity<T>, kInfinity<T>}, most[2] = {-kInfinity<T>, -kInfinity<T>};
+      for (int p = 0; p < packs; ++p) {
+        const T first = (bounds[p].*start)[0], last = (bounds[p].*end)[0];
+        if (nan_unless_finite(first + last) != 0) continue;
+        least[1] = lo(least[1], hi(least[0], first)), least[0] = lo(least[0], first);
+        most[1] = hi(most[1], lo(most[0], last)), most[0] = hi(most[0], last);
+      }
+      origin = least[1], scale = hi(kSlabs / (most[1] - least[1]), T(0));
+      memset(started, 0, sizeof(started)), memset(ending, 0, sizeof(ending));
+    }
+
+    // A bound that is NaN reaches everywhere.
+    RO_INLINE Ints first_slab(V v) const {
+      return cast<Int<T>>(lo(hi((v - V(origin)) * V(scale), V(0)), V(kSlabs - 1)));
+    }
+    RO_INLINE Ints last_slab(V v) const {
+      return cast<Int<T>>(hi(lo((v - V(origin)) * V(scale), V(kSlabs - 1)), V(0)));
+    }
+
+    RO_INLINE void add(unsigned column, int64_t first, int64_t last) {
+      const uint64_t bit = uint64_t(1) << column % 64;
+      started[first].words[column / 64] |= bit, ending[last].words[column / 64] |= bit;
+    }
+
+    RO_INLINE void accumulate() {
+      for (int k = 1; k < kSlabs; ++k) {
+        for (int w = 0; w < kWords; ++w) started[k].words[w] |= started[k - 1].words[w];
+        for (int w = 0; w < kWords; ++w) ending[kSlabs - 1 - k].words[w] |= ending[kSlabs - k].words[w];
+      }
+    }
+  };
+
+  Axis x_, y_;
 };
 
 }  // namespace rotated_ops

@@ -35,40 +35,33 @@ template <class Kind, class T, class Out> class OverlapTile {
   }
 
   RO_FLATTEN void fill(const T* a, int64_t rows, Out* out) {
-    bool indexed = false, scattered = false;
+    const bool indexed = rows >= kIndexedRows && packs_ >= kIndexedPacks;
+    if (indexed) index_.build(bounds_, columns_);
     for (int64_t first = 0; first < rows; first += kWidth, out += kWidth * pitch_) {
       const int count = int(lo<int64_t>(kWidth, rows - first));
       const Shapes shapes = load_boxes<Kind>(a + Kind::kFields * first, count);
       const Bounds<V> bounds = bounds_of(shapes);
-      if (scattered && !indexed && rows - first >= kIndexedRows && packs_ >= kIndexedPacks) {
-        index_.build(bounds_, columns_), indexed = true;
-      }
+      const Bounds<Ints> slabs = indexed ? index_.slabs_of(bounds) : Bounds<Ints>{};
       if (pitch_ == columns_ && !transposed_) memset(out, 0, count * pitch_ * sizeof(Out));
-      int near_pairs = 0;
       for (int lane = 0; lane < count; ++lane) {
-        const Bounds<V> row = map_fields(bounds, [&](const V& lanes) { return V(lanes[lane]); });
-        const int before = queued_;
-        if (indexed && scattered) {
-          index_.search(row, [&](Ints columns, uint32_t lanes) { push(lane, columns, lanes); });
-          near_pairs += queued_ - before;
-        } else {
-          near_pairs += scan_row(shapes, lane, row, out + lane * pitch_);
+        if (!indexed || !look_up_row(slabs, lane)) {
+          scan_row(shapes, lane, map_fields(bounds, [&](const V& lanes) { return V(lanes[lane]); }),
+                   out + lane * pitch_);
         }
         if (queued_ >= kMaxColumns) flush(shapes, out);
       }
       flush(shapes, out);
-      scattered = near_pairs * kCrowded < count * columns_;
     }
   }
 
  private:
   // Building the index costs about as much as scanning this many rows.
-  static constexpr int kIndexedRows = 128, kIndexedPacks = 16;
+  static constexpr int kIndexedRows = 48, kIndexedPacks = 16;
   // The index does not pay once a row is near more than one in this many columns.
   static constexpr int kCrowded = 10;
 
   // The queue is emptied once it holds a row's worth.
-  static constexpr int kCapacity = 2 * kMaxColumns + kWidth;
+  static constexpr int kCapacity = 2 * kMaxColumns + kWidth + ColumnIndex<T, kMaxColumns>::kSpill;
 
   // A queued pair is its column, times kWidth, plus its row's lane.
   RO_INLINE void push(int row, Ints columns, uint32_t lanes) {
@@ -76,7 +69,6 @@ template <class Kind, class T, class Out> class OverlapTile {
   }
 
   RO_INLINE void flush(const Shapes& rows, Out* out) {
-    int results = 0;
     if (queued_) Ints(queue_[0]).store(queue_ + queued_);
     for (const Int<T>* pairs = queue_; pairs < queue_ + queued_; pairs += kWidth) {
       const auto column = [&](int lane) { return uint32_t(pairs[lane]) / kWidth; };
@@ -85,20 +77,26 @@ template <class Kind, class T, class Out> class OverlapTile {
       Shapes b =
           map_fields(shapes_, [&](const T* all) { return V::generate([&](int lane) { return all[column(lane)]; }); });
       if (transposed_) std::swap(a, b);
-      const V ratio = overlap(a, b, mode_);
-      // Half of the near pairs do not overlap after all, and each store may miss the cache.
-      const uint32_t nonzero = (!(ratio == V(0))).bits();
-      store_chosen(Ints::load(pairs), nonzero, queue_ + results);
-      results += store_chosen(bit_cast<Ints>(ratio), nonzero, ratios_ + results);
+      overlap(a, b, mode_).store(ratios_ + (pairs - queue_));
     }
-    for (int i = 0; i < results; ++i) {
-      out[(queue_[i] & (kWidth - 1)) * pitch_ + uint32_t(queue_[i]) / kWidth * step_] = Out(bit_cast<T>(ratios_[i]));
+    for (int i = 0; i < queued_; ++i) {
+      out[(queue_[i] & (kWidth - 1)) * pitch_ + uint32_t(queue_[i]) / kWidth * step_] = Out(ratios_[i]);
     }
     queued_ = 0;
   }
 
-  // Tests every column, and returns how many are near.
-  RO_INLINE int scan_row(const Shapes& rows, int lane, const Bounds<V>& row, Out* out) {
+  // Queues the columns that the index finds, unless they are too many.
+  RO_INLINE bool look_up_row(const Bounds<Ints>& slabs, int lane) {
+    const auto near = index_.near(slabs, lane);
+    const int count = near.count();
+    if (count * kCrowded > columns_) return false;
+    near.list(lane, queue_ + queued_);
+    queued_ += count;
+    return true;
+  }
+
+  // Tests every column.
+  RO_INLINE void scan_row(const Shapes& rows, int lane, const Bounds<V>& row, Out* out) {
     // The packs that hold a near shape, listed with no branch to mispredict.
     uint32_t near[kMaxColumns / kWidth];  // the pack's number above its 16 lane bits
     int near_packs = 0, near_pairs = 0;
@@ -114,7 +112,7 @@ template <class Kind, class T, class Out> class OverlapTile {
     if (transposed_ || 2 * near_pairs <= kWidth * near_packs) {
       const Ints lanes = Ints::generate([](int i) { return Int<T>(i); });
       for (int i = 0; i < near_packs; ++i) push(lane, lanes + Ints((near[i] >> 16) * kWidth), near[i] & 0xffff);
-      return near_pairs;
+      return;
     }
     const Shapes shape = map_fields(rows, [&](const V& lanes) { return V(lanes[lane]); });
     for (int i = 0; i < near_packs; ++i) {
@@ -122,13 +120,13 @@ template <class Kind, class T, class Out> class OverlapTile {
       const V ratio = overlap(shape, map_fields(shapes_, [&](const T* all) { return V::load(all + first); }), mode_);
       store_first(cast<Out>(ratio), out + first, columns_ - first);
     }
-    return near_pairs;
   }
 
   alignas(kRegisterBytes) typename Kind::template Of<T[kMaxColumns]> shapes_;
   Bounds<V> bounds_[kMaxColumns / kWidth];
   ColumnIndex<T, kMaxColumns> index_;
-  Int<T> queue_[kCapacity], ratios_[kCapacity];
+  Int<T> queue_[kCapacity];
+  T ratios_[kCapacity];
   int queued_ = 0;
   const int columns_, packs_;
   const int64_t pitch_, step_;  // from row to row, and from column to column
