@@ -13,7 +13,6 @@ from samples import clustered_boxes, random_boxes
 
 import rotated_ops as ops
 from rotated_ops.compat.ultralytics import patch
-from rotated_ops.functional.match_points import match_points
 
 os.environ["YOLO_OFFLINE"] = "true"
 pytest.importorskip("ultralytics")
@@ -112,7 +111,7 @@ def test_exact_uses_true_iou_until_it_is_closed():
         assert_equal(suppress(boxes, zeroed, 0.5, use_triu=False)[: len(keep)], keep)
         assert zeroed.count_nonzero() == len(keep)
         assert_equal(val.batch_probiou(boxes.numpy(), boxes.numpy()), ops.box_iou(boxes, boxes))
-        expected = match_points(points, boxes, scores[:, None], boxes[:9], [0] * 9, min_side=16)
+        expected = ops.match_points(points, boxes, scores[:, None], boxes[:9], [0] * 9, min_side=16)
         torch.testing.assert_close(assigner(*inputs)[2].flatten(), expected.weights)
     assert (val.batch_probiou, nms.TorchNMS.fast_nms, assigner._forward, assigner.iou_calculation) == stock
 

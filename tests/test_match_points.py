@@ -5,8 +5,7 @@ import pytest
 import torch
 from samples import random_boxes
 
-from rotated_ops import box_iou, points_in_boxes
-from rotated_ops.functional.match_points import match_points
+from rotated_ops import box_iou, match_points, points_in_boxes
 
 
 def scene(images=2, objects=15):

@@ -7,8 +7,7 @@ import torch
 from calls import assert_equal
 from samples import random_boxes, random_quads
 
-from rotated_ops import box_iou, quad_iou
-from rotated_ops.functional.overlapping_pairs import overlapping_pairs
+from rotated_ops import box_iou, overlapping_pairs, quad_iou
 
 
 def entries_above(matrix, threshold):

@@ -30,19 +30,20 @@ def generate_anchors(
     dtype: torch.dtype | None = None,
     device: torch.device | str | None = None,
 ) -> Tensor:
-    """Anchors centred on the cells of a feature map: by default the paper's 54 a cell.
+    """Lays the same A anchors on the centre of each cell of a feature map. The defaults give RRPN's 54.
 
     Args:
-        feature_size: ``(H, W)`` in cells.
-        stride: Pixels a cell.
-        scales: An anchor's area is that of a square of side stride × scale.
-        ratios: Of w to h.
-        angles: In radians. The default is -30° to 120° in steps of 30°.
-        dtype: float32, the default, or float64.
+        feature_size: The map's ``(H, W)``, in cells.
+        stride: The pixels from one cell to the next.
+        scales: Each gives anchors with the area of a square whose side is stride × scale.
+        ratios: The values of ``w / h``.
+        angles: The angles in radians. The default runs from -30° to 120° in steps of 30°.
+        dtype: float32, which is the default, or float64.
+        device: Where to make the result.
 
     Returns:
-        Shape ``(H * W * A, 5)``, ordered by row, column, scale, ratio and angle, the last changing fastest. So a head's
-        output of shape ``(A * 5, H, W)`` lines up after ``permute(1, 2, 0).reshape(-1, 5)``.
+        Boxes of shape ``(H * W * A, 5)``, ordered by row, column, scale, ratio and angle, the last changing fastest. So
+        a head's output of shape ``(A * 5, H, W)`` lines up with them after ``permute(1, 2, 0).reshape(-1, 5)``.
 
     >>> generate_anchors((38, 50)).shape
     torch.Size([102600, 5])

@@ -3,11 +3,7 @@
 import torch
 
 from .._core.arrays import Array, ArrayLike, like_inputs, to_tensors
-from .._core.checks import (
-    check_shape,
-    real_number,
-    whole_number,
-)
+from .._core.checks import check_shape, real_number, whole_number
 from .._core.items import LABEL
 
 
@@ -18,12 +14,17 @@ def sample_anchors(
     *,
     generator: torch.Generator | None = None,
 ) -> Array:
-    """Draws a balanced sample from each row of ``(..., N)`` labels, and sets all others to -1. It never synchronises.
+    """Draws a balanced random sample of each image's anchors to train on. It never synchronises a GPU.
 
     Args:
-        labels: Above 0 for positive, 0 for negative, -1 for ignored.
-        count: The size of a sample. Negatives fill what positives leave, as far as there are any.
-        positive_fraction: The most of ``count`` that may be positive.
+        labels: Of shape ``(..., N)``, as from :func:`match_anchors`: above 0 for a positive anchor, 0 for a negative
+            one and -1 for one that is ignored.
+        count: The size of an image's sample. Negatives fill what positives leave, as far as there are any.
+        positive_fraction: The largest share of ``count`` that may be positive.
+        generator: The source of random numbers, if not torch's global one.
+
+    Returns:
+        A copy of ``labels`` with -1 for every anchor that was not drawn.
 
     >>> sample = sample_anchors([1] * 10 + [0] * 100, count=8, positive_fraction=0.25)
     >>> int((sample == 1).sum()), int((sample == 0).sum())

@@ -11,10 +11,11 @@ from typing_extensions import NamedTuple
 
 from .._core.arrays import Array, ArrayLike, like_inputs, to_boxes, to_tensors
 from .._core.checks import check_shape, geometry_dtype, positive_number, real_number, whole_number, whole_pair
+from .._core.exportable import stable_argsort
 from .._core.items import BOX, NUMBER
 from ..boxes.conventions import canonicalize
 from ..boxes.transforms import enlarge
-from ..functional.points_in_boxes import points_in_boxes
+from ..functional.points_in_boxes3d import points_in_boxes3d
 from .coding import MAX_LOG_SCALE
 from .grid import cell_centres
 
@@ -31,12 +32,14 @@ class AnchorMaps(NamedTuple, Generic[Array]):
 
 
 class SelectedAnchors(NamedTuple, Generic[Array]):
+    """The K anchors that :func:`select_anchors` chooses."""
+
     boxes: Array
     """``(K, 5)``, in the order of their cells."""
     scores: Array
-    """``(K,)``."""
+    """``(K,)``: the probability of each."""
     cells: Array
-    """``(K, D)``: each one's leading indices, row and column."""
+    """``(K, D)``: where each lies in ``location``, as its batch indices, its row and its column."""
 
 
 def selection_targets(
@@ -48,18 +51,24 @@ def selection_targets(
     center: float = 0.2,
     ignore: float = 0.5,
 ) -> list[AnchorMaps[Array]]:
-    """The location, angle and shape targets on each level of a pyramid. Angle and shape are 0 off the centres.
+    """The targets for AS-RPN's location, angle and shape branches, on each level of a feature pyramid.
 
-    A gt belongs to the level whose stride × scale is nearest its √(w h), by ratio. There, its centre is positive: the
-    cells in the gt scaled by ``center``, and always the cell nearest its middle. The gt scaled by ``ignore`` is
-    ignored, on the two neighbouring levels too. Where centres overlap, a middle cell wins, and then the smaller gt.
+    An object belongs to the level whose stride × scale is nearest to its √(w h), by ratio. On that level, the cells in
+    its core are positive, and so is the cell that holds its middle, however small the object. The cells of a wider
+    region are ignored, on the two neighbouring levels too. A cell that several objects claim goes to one whose middle
+    it holds, and otherwise to the smallest. Memory grows with the cells plus the objects, not with their product.
 
     Args:
-        gt: Shape ``(..., G, 5)``. Pad a batch with zeros: boxes that are empty or not finite are left out.
-        feature_sizes: Each level's ``(H, W)``.
-        strides: Each level's, rising.
+        gt: The objects, of shape ``(..., G, 5)``. Pad a batch with zeros: boxes that are empty or not finite are left
+            out.
+        feature_sizes: The ``(H, W)`` of each level.
+        strides: The pixels from one cell to the next on each level, in rising order.
+        scale: A level suits objects of this many strides in size.
+        center: An object's core is the object with both sides multiplied by this.
+        ignore: The same factor for the region that is ignored.
 
-    Memory grows with a level's cells times G.
+    Returns:
+        The :class:`AnchorMaps` of each level. Angle and shape are 0 on cells that are not positive.
 
     >>> (targets,) = selection_targets([[40, 24, 80, 20, 0.0]], [(3, 5)], [16])
     >>> targets.location.tolist()
@@ -71,29 +80,31 @@ def selection_targets(
     center, ignore = positive_number("center", center), positive_number("ignore", ignore)
     boxes, any_tensor = to_boxes(gt, "gt")
     BOX.leading("gt", boxes, "..., G")
-    # An empty box goes first. Cells that no gt claims point at it.
+    # With one more, empty box, an image without objects is no special case.
     boxes = canonicalize(torch.nn.functional.pad(boxes.detach(), (0, 0, 1, 0)), "le90")
-    solid = (boxes[..., 3] > 0) & boxes.isfinite().all(-1)
-    boxes = boxes.where(solid[..., None], 0)
-    areas = boxes[..., 2] * boxes[..., 3]
+    boxes = boxes.where(((boxes[..., 3] > 0) & boxes.isfinite().all(-1))[..., None], 0)
+    # The smallest go first, as the first gt that claims a cell gets it.
+    order = stable_argsort(boxes[..., 2] * boxes[..., 3], descending=True).flip(-1)
+    boxes = boxes.take_along_dim(order[..., None], -2)
+    areas, count = boxes[..., 2] * boxes[..., 3], boxes.shape[-2]
     levels = sum((areas >= scale**2 * finer * coarser for finer, coarser in pairwise(strides)), torch.zeros_like(areas))
-    # Smaller boxes have higher priorities, from 1 up.
-    priority = areas.argsort(dim=-1, descending=True, stable=True).argsort(dim=-1).int() + 1
+    solid, places = boxes[..., 3] > 0, torch.arange(count, device=boxes.device)
+    cores, rings = enlarge(boxes, center), enlarge(boxes, ignore)
 
     targets = []
     for level, (size, stride) in enumerate(zip(feature_sizes, strides, strict=True)):
         height, width = whole_pair("feature_sizes", size, minimum=1)
         centres = cell_centres(size, stride, boxes.dtype, boxes.device)
         own, near = solid & (levels == level), solid & ((levels - level).abs() <= 1)
+        winner, ring = _first_holder(centres, cores, own), _first_holder(centres, rings, near) >= 0
         column, row = ((boxes[..., k] / stride).floor().clamp(0, n - 1).long() for k, n in enumerate((width, height)))
-        is_middle = torch.arange(height * width, device=boxes.device)[:, None] == (row * width + column).unsqueeze(-2)
-        claims = torch.where(points_in_boxes(centres, enlarge(boxes, center)), (priority * own).unsqueeze(-2), 0)
-        claims = torch.where(is_middle, ((priority + boxes.shape[-2]) * own).unsqueeze(-2), claims)
-        claim, winner = claims.max(dim=-1)
-        ring = (points_in_boxes(centres, enlarge(boxes, ignore)) & near.unsqueeze(-2)).any(-1)
+        middle = torch.full_like(winner, count).scatter_reduce(
+            -1, row * width + column, places.where(own, count), "amin"
+        )
+        winner = middle.where(middle < count, winner)
 
-        positive = claim > 0
-        _, _, w, h, angle = boxes.gather(-2, winner[..., None].expand(*winner.shape, 5)).unbind(-1)
+        positive = winner >= 0
+        _, _, w, h, angle = boxes.take_along_dim(winner.clamp(min=0)[..., None], -2).unbind(-1)
         shape = torch.stack([w, h], dim=-2).log() - math.log(stride * scale)
         angle = angle / math.pi + 0.5
         maps = (
@@ -103,6 +114,13 @@ def selection_targets(
         )
         targets.append(AnchorMaps(*(like_inputs(m.unflatten(-1, (height, width)), any_tensor) for m in maps)))
     return targets
+
+
+def _first_holder(points: Tensor, boxes: Tensor, takes_part: Tensor) -> Tensor:
+    """For each point, the first box that holds it, or -1. The op for 3D boxes finds that without a matrix."""
+    x, y, w, h, angle = boxes.unbind(-1)
+    slabs = torch.stack([x, y, torch.zeros_like(x), w, h, takes_part.to(x.dtype), angle], dim=-1)
+    return points_in_boxes3d(torch.nn.functional.pad(points, (0, 1)), slabs, first=True)
 
 
 def as_maps(location: Tensor, angle: Tensor, shape: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -128,14 +146,18 @@ def select_anchors(
     max_anchors: int | None = None,
     scale: float = 8,
 ) -> SelectedAnchors[Array]:
-    """An anchor on each cell of one level whose location probability exceeds the threshold.
+    """Turns AS-RPN's predictions for one level into anchors, one for each cell that probably holds an object.
 
-    The maps are as in :class:`AnchorMaps`; ``location`` and ``angle`` may also be ``(..., 1, H, W)``. The result is
-    differentiable in all three.
+    The result is differentiable in all three maps. :class:`AnchorMaps` says what their values mean.
 
     Args:
-        location: Probabilities, not logits.
-        max_anchors: Keep only this many of the most probable in each image.
+        location: Each cell's probability, not its logit, of shape ``(..., H, W)`` or ``(..., 1, H, W)``.
+        angle: Each cell's angle, shaped like ``location``.
+        shape: Each cell's two sides, of shape ``(..., 2, H, W)``.
+        stride: The pixels from one cell to the next.
+        threshold: A cell gets an anchor if its probability is greater than this.
+        max_anchors: If given, each image keeps only this many of its most probable cells.
+        scale: The value that :func:`selection_targets` was given in training.
 
     >>> (targets,) = selection_targets([[40, 24, 80, 20, 0.3]], [(3, 5)], [16])
     >>> select_anchors(*targets, stride=16).boxes.round(3)
@@ -146,9 +168,7 @@ def select_anchors(
     scores, angles, shapes = as_maps(*tensors)
     chosen = scores > real_number("threshold", threshold)
     if max_anchors is not None:
-        ranks = (
-            scores.where(chosen, -math.inf).flatten(-2).argsort(dim=-1, descending=True, stable=True).argsort(dim=-1)
-        )
+        ranks = stable_argsort(scores.where(chosen, -math.inf).flatten(-2), descending=True).argsort(dim=-1)
         chosen = chosen & (ranks.reshape(chosen.shape) < whole_number("max_anchors", max_anchors, 0))
     cells = chosen.nonzero()
     index = cells.unbind(1)

@@ -6,9 +6,9 @@
 
 namespace rotated_ops {
 
-// By cx, cy, w, h and angle.
-template <class V> struct BoxGradient {
-  V by[5];
+// By each field of a box, such as cx, cy, w, h and angle.
+template <class V, int kFields = 5> struct BoxGradient {
+  V by[kFields];
 };
 
 namespace overlap_detail {

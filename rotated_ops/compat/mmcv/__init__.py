@@ -2,6 +2,15 @@
 
 from ._installation import install, patch
 from .filters import active_rotated_filter
+from .lidar import (
+    boxes_iou3d,
+    boxes_overlap_bev,
+    nms3d,
+    nms3d_normal,
+    points_in_boxes_all,
+    points_in_boxes_cpu,
+    points_in_boxes_part,
+)
 from .overlap import box_iou_quadri, box_iou_rotated, diff_iou_rotated_2d, diff_iou_rotated_3d
 from .point_sets import chamfer_distance, convex_giou, convex_iou, min_area_polygons, points_in_polygons
 from .pooling import RiRoIAlignRotated, RoIAlignRotated, riroi_align_rotated, roi_align_rotated, rotated_feature_align
@@ -15,6 +24,8 @@ __all__ = [
     "batched_nms",
     "box_iou_quadri",
     "box_iou_rotated",
+    "boxes_iou3d",
+    "boxes_overlap_bev",
     "chamfer_distance",
     "convex_giou",
     "convex_iou",
@@ -22,9 +33,14 @@ __all__ = [
     "diff_iou_rotated_3d",
     "install",
     "min_area_polygons",
+    "nms3d",
+    "nms3d_normal",
     "nms_quadri",
     "nms_rotated",
     "patch",
+    "points_in_boxes_all",
+    "points_in_boxes_cpu",
+    "points_in_boxes_part",
     "points_in_polygons",
     "riroi_align_rotated",
     "roi_align_rotated",

@@ -54,7 +54,7 @@ void fill_aligned(int threads, const T* a, const T* b, Out* out, int64_t count, 
 
 void box_iou(Queue queue, const View& a, const View& b, const View& out, Mode mode, bool aligned) {
   const MatrixSizes m = matrix_sizes(out, aligned);
-  with_shape_and_result(a, out, [&](auto kind, auto real, auto result) {
+  with_any_shape(a, out, [&](auto kind, auto real, auto result) {
     using T = decltype(real);
     using Out = decltype(result);
     using Kind = decltype(kind);

@@ -7,9 +7,10 @@
 namespace rotated_ops {
 namespace {
 
-template <class T> struct Backward {
+template <class Kind, class T> struct Backward {
   using V = Pack<T>;
-  static constexpr int kWidth = kLanes<T>, kOwnPacks = 16;
+  using Shapes = typename Kind::template Of<V>;
+  static constexpr int kFields = Kind::kFields, kWidth = kLanes<T>, kOwnPacks = 16;
   const T *own, *other, *grad;
   PairStrides strides;
   T* out;
@@ -24,8 +25,8 @@ template <class T> struct Backward {
   RO_FLATTEN void aligned(int64_t begin, int64_t end) const {
     for (int64_t i = begin; i < end; i += kWidth) {
       const V upstream = gather(grad + i * strides.batch, strides.batch, end - i);
-      const Box<V> a = load_boxes(own + 5 * i, end - i), b = load_boxes(other + 5 * i, end - i);
-      store_rows(overlap_gradient(a, b, mode, own_first, upstream).by, out + 5 * i, end - i);
+      const Shapes a = load_boxes<Kind>(own + kFields * i, end - i), b = load_boxes<Kind>(other + kFields * i, end - i);
+      store_rows(overlap_gradient(a, b, mode, own_first, upstream).by, out + kFields * i, end - i);
     }
   }
 
@@ -33,15 +34,15 @@ template <class T> struct Backward {
   RO_FLATTEN void strip(int64_t batch, int64_t first, int64_t own_count, int64_t other_count) const {
     const int64_t start = batch * own_count + first, left = own_count - first;
     const int packs = int(lo<int64_t>(kOwnPacks, ceil_div(left, kWidth)));
-    Box<V> boxes[kOwnPacks];
+    Shapes boxes[kOwnPacks];
     Bounds<V> bounds[kOwnPacks];
-    BoxGradient<V> sums[kOwnPacks] = {};
+    BoxGradient<V, kFields> sums[kOwnPacks] = {};
     for (int p = 0; p < packs; ++p) {
-      boxes[p] = load_boxes(own + 5 * (start + p * kWidth), left - p * kWidth);
+      boxes[p] = load_boxes<Kind>(own + kFields * (start + p * kWidth), left - p * kWidth);
       bounds[p] = bounds_of(boxes[p]);
     }
     for (int64_t j = 0; j < other_count; j += kWidth) {
-      const Box<V> others = load_boxes(other + 5 * (batch * other_count + j), other_count - j);
+      const Shapes others = load_boxes<Kind>(other + kFields * (batch * other_count + j), other_count - j);
       const Bounds<V> others_bounds = bounds_of(others);
       for (int lane = 0; lane < lo<int64_t>(kWidth, other_count - j); ++lane) {
         const auto broadcast = [&](const V& lanes) { return V(lanes.raw[lane]); };
@@ -51,13 +52,13 @@ template <class T> struct Backward {
           if (!any(near)) continue;
           const V upstream = gather(upstreams + p * kWidth * strides.own, strides.own, left - p * kWidth);
           if (!any(near & !(upstream == V(0)))) continue;
-          const BoxGradient<V> part =
+          const BoxGradient<V, kFields> part =
               overlap_gradient(boxes[p], map_fields(others, broadcast), mode, own_first, upstream);
-          for (int k = 0; k < 5; ++k) sums[p].by[k] = sums[p].by[k] + part.by[k];
+          for (int k = 0; k < kFields; ++k) sums[p].by[k] = sums[p].by[k] + part.by[k];
         }
       }
     }
-    for (int p = 0; p < packs; ++p) store_rows(sums[p].by, out + 5 * (start + p * kWidth), left - p * kWidth);
+    for (int p = 0; p < packs; ++p) store_rows(sums[p].by, out + kFields * (start + p * kWidth), left - p * kWidth);
   }
 };
 
@@ -66,16 +67,17 @@ template <class T> struct Backward {
 void box_iou_backward(Queue queue, const View& own, const View& other, const View& grad, const View& out, Mode mode,
                       bool own_first) {
   const int64_t batches = grad.size(0), own_count = grad.size(1), other_count = grad.size(2);
-  with_real_type(out.dtype, [&](auto real) {
+  with_box_kind(out, [&](auto kind, auto real) {
+    using Kind = decltype(kind);
     using T = decltype(real);
-    const Backward<T> backward{own.dense<T>(), other.dense<T>(), grad.strided<T>(), pair_strides(grad), out.dense<T>(),
-                               mode,           own_first};
+    const Backward<Kind, T> backward{
+        own.dense<T>(), other.dense<T>(), grad.strided<T>(), pair_strides(grad), out.dense<T>(), mode, own_first};
     const int threads = threads_for(queue.threads, 1.0 * batches * own_count * (other_count + 8));
     if (own_count == 1 && other_count == 1) {
       return parallel_ranges(batches, 2048, threads,
                              [&](int64_t begin, int64_t end, int) { backward.aligned(begin, end); });
     }
-    const int64_t strip = Backward<T>::kOwnPacks * kLanes<T>, strips = ceil_div(own_count, strip);
+    const int64_t strip = Backward<Kind, T>::kOwnPacks * kLanes<T>, strips = ceil_div(own_count, strip);
     parallel_for(batches * strips, threads, [&](int64_t task, int) {
       backward.strip(task / strips, task % strips * strip, own_count, other_count);
     });

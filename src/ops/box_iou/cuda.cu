@@ -84,7 +84,7 @@ template <class Kind, class S, class T, bool kOwnRows> __global__ void __launch_
 void box_iou(Queue queue, const View& a, const View& b, const View& out, Mode mode, bool aligned) {
   const MatrixSizes sizes = matrix_sizes(out, aligned);
   const int64_t batches = sizes.batches, rows = sizes.rows, columns = sizes.columns;
-  with_shape_and_result(a, out, [&](auto kind, auto real, auto result) {
+  with_any_shape(a, out, [&](auto kind, auto real, auto result) {
     using Kind = decltype(kind);
     using S = decltype(real);
     using T = decltype(result);

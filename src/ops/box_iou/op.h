@@ -1,6 +1,7 @@
-// The overlaps of boxes or of quadrilaterals, and their gradient.
+// The overlaps of boxes, of quadrilaterals or of upright 3D boxes, and their gradient.
 #pragma once
 
+#include "geometry/box3d.h"
 #include "geometry/shapes.h"
 #include "kernels.h"
 
@@ -16,6 +17,19 @@ RO_EXPOSE(box_iou)
 void box_iou_backward(Queue queue, const View& own, const View& other, const View& grad, const View& out, Mode mode,
                       bool own_first);
 RO_EXPOSE(box_iou_backward)
+
+// Calls function(kind, a value of the type it is stored in) for boxes in two or three dimensions.
+template <class F> void with_box_kind(const View& boxes, F function) {
+  with_real_type(boxes.dtype, [&](auto real) {
+    boxes.size(-1) == Boxes3d::kFields ? function(Boxes3d(), real) : function(Boxes(), real);
+  });
+}
+
+// As with_shape_and_result, for 3D boxes too.
+template <class F> void with_any_shape(const View& shapes, const View& out, F function) {
+  if (shapes.size(-1) != Boxes3d::kFields) return with_shape_and_result(shapes, out, function);
+  with_real_type(out.dtype, [&](auto real) { function(Boxes3d(), real, real); });
+}
 
 struct MatrixSizes {
   int64_t batches, rows, columns;
