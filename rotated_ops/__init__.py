@@ -16,6 +16,7 @@ from .anchors import (
 )
 from .anchors.distances import DistanceCoder
 from .anchors.midpoints import MidpointCoder
+from .boxes.box3d_corners import box3d_corners
 from .boxes.conventions import canonicalize, convert
 from .boxes.measures import area, from_xyxy, inside_image, to_xyxy
 from .boxes.quad_to_box import quad_to_box
@@ -33,6 +34,7 @@ from .functional.min_area_box import min_area_box
 from .functional.nms import nms, nms_padded, quad_nms
 from .functional.overlapping_pairs import OverlappingPairs, overlapping_pairs
 from .functional.points_in_boxes import points_in_boxes, points_in_quads
+from .functional.points_in_boxes3d import points_in_boxes3d
 from .functional.polygon_iou import polygon_iou
 from .functional.rroi_align import multiscale_rroi_align, rroi_align
 from .functional.rroi_pool import rroi_pool
@@ -75,6 +77,7 @@ __all__ = [
     "TileObjects",
     "align_features",
     "area",
+    "box3d_corners",
     "box3d_iou",
     "box_iou",
     "canonicalize",
@@ -101,6 +104,7 @@ __all__ = [
     "nn",
     "overlapping_pairs",
     "points_in_boxes",
+    "points_in_boxes3d",
     "points_in_quads",
     "polygon_iou",
     "portable",
