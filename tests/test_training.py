@@ -202,7 +202,7 @@ def test_stopping_in_the_middle_of_a_write_keeps_the_last_checkpoint(command, mo
 
 
 def test_two_processes_share_each_batch(command, tmp_path):
-    command = [*command, "--steps", "3"]
+    command = [*command, "--steps", "3", "--batch-size", "3"]
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
     subprocess.run([*torchrun, "--nproc-per-node=2", "-m", "rotated_ops.cli", *command], check=True)
     assert Checkpoint.read(tmp_path / "run.safetensors").run["step"] == 3
@@ -255,18 +255,38 @@ def test_train_names_a_corrupt_image(command, options):
     ("options", "message"),
     [
         (["--set", "colour=1"], "colour"),
-        (["--steps", "0"], "steps: expected"),
+        (["--steps", "0"], "--steps: expected"),
         (["--format", "dota", "dota"], "--format: expected"),
         (["--hold-out", "1"], "--hold-out: expected at least 2"),
         (["--set", "crop_size=8"], "--set crop_size: expected"),
         (["--set", 'context="wide"'], "--set context: expected"),
-        (["--workers", "-1"], "workers: expected"),
+        (["--workers", "-1"], "--workers: expected"),
+        (["--save-every", "0"], "--save-every: expected"),
+        (["--backbone", "vgg17"], "--backbone: expected"),
     ],
 )
 def test_train_refuses_bad_options(command, options, message):
     with pytest.raises(SystemExit, match=message):
         cli(*command, *options)
     assert not command[-1].exists()
+
+
+def test_a_yolo_export_with_background_images_trains(examples, tmp_path):
+    images = write_set(tmp_path / "set/images", examples[:3], "yolo-obb", tmp_path / "set/labels")
+    (tmp_path / "set/labels/0-1.txt").unlink()
+    counts = [len(example.labels) for example in models.read_examples(images, "yolo-obb")]
+    assert counts == [len(examples[0].labels), 0, len(examples[2].labels)]
+    cli("train", images, "--format", "yolo-obb", *SMALL, "--steps", "1", "-o", tmp_path / "run")
+    assert models.load(tmp_path / "run", unfinished=False).format == "yolo-obb"
+
+
+def test_checkpoints_follow_the_umask(command):
+    before = os.umask(0o027)
+    try:
+        cli(*command, "--steps", "1")
+    finally:
+        os.umask(before)
+    assert command[-1].stat().st_mode & 0o777 == 0o640
 
 
 def test_train_names_a_label_with_no_image(command):

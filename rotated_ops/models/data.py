@@ -12,6 +12,8 @@ from .. import io
 
 @dataclass(frozen=True)
 class Example:
+    """An image with its labels. Its ``name`` must be unique among those that are scored together."""
+
     name: str
     read: Callable[[], Tensor]
     """Gives the uint8 image, of shape ``(3, H, W)``."""
@@ -28,13 +30,13 @@ class Example:
 def read_examples(
     images: str | PathLike[str], format: str, labels: str | PathLike[str] | None = None, *, cache: bool = False
 ) -> list[Example]:
-    """Pairs each label file with its image. An empty label file is an image with no text.
+    """Pairs each label file with its image. An empty label file, or in YOLO none, is an image with no text.
 
     Args:
-        images: A folder.
-        format: One of ``io.FORMATS``.
+        images: A folder of images.
+        format: The labels' format, one of ``io.FORMATS``.
         labels: A folder or zip, if the labels are not with the images.
-        cache: Decode every image now, and hold it in memory.
+        cache: Whether to decode every image now, and hold it in memory.
     """
     paths, labelled = io.find_images(images), io.read_labels(labels or images, format, results=False, images=images)
     if not labelled:

@@ -1,7 +1,7 @@
 """The two detectors, which share everything but their proposal stage."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import torch
 from torch import Tensor, nn
@@ -109,7 +109,8 @@ class Detector(nn.Module):
         kept = nms(boxes, scores, self.config.nms_threshold, mode="ios")
         boxes, scores = boxes[kept], scores[kept]
         if self.config.link:
-            boxes, scores, _, _ = link_text(boxes, scores)
+            boxes, means, _, _ = link_text(boxes, scores)
+            scores = cast(Tensor, means)
         return {"boxes": boxes, "scores": scores}
 
 

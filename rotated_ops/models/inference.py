@@ -7,6 +7,7 @@ from torch import Tensor
 from torchvision.transforms.v2.functional import resize as resize_image
 
 from .. import io, metrics, resize
+from ..metrics.protocols import ProtocolName
 from .data import Example
 from .detectors import Detector
 
@@ -27,7 +28,7 @@ def detect(model: Detector, image: Tensor) -> io.Labels:
     return io.Labels.from_boxes(resize(found["boxes"], size, image.shape[-2:]), scores=found["scores"])
 
 
-def evaluate(model: Detector, examples: Sequence[Example], protocol: str = "iou") -> metrics.Result:
-    """:func:`rotated_ops.metrics.evaluate` of the model's detections."""
+def evaluate(model: Detector, examples: Sequence[Example], protocol: ProtocolName = "iou") -> metrics.Result:
+    """Detects text in the examples, and scores it by a ``protocol`` of :func:`rotated_ops.metrics.evaluate`."""
     detections = {each.name: detect(model, each.read()) for each in examples}
     return metrics.evaluate({each.name: each.labels for each in examples}, detections, protocol)

@@ -53,13 +53,13 @@ class SelectedAnchors(nn.Module):
         scored = [ScoredAnchors(*pair) for pair in zip(anchors, outputs, strict=True)]
         return scored, {} if truths is None else self._losses(levels, truths)
 
-    def _maps(self, level: Tensor) -> AnchorMaps:
+    def _maps(self, level: Tensor) -> AnchorMaps[Tensor]:
         outputs = self.branches(self.window(level)).float()
         angle = torch.atan2(outputs[:, 2], outputs[:, 1]) / (2 * math.pi) + 0.5
         return AnchorMaps(outputs[:, 0], angle, outputs[:, 3:])
 
     @torch.no_grad()
-    def _select(self, levels: list[AnchorMaps]) -> list[Tensor]:
+    def _select(self, levels: list[AnchorMaps[Tensor]]) -> list[Tensor]:
         # Early in training no cell passes the threshold, and the scorer would have nothing to learn from.
         threshold, most = (0, TRAINING_ANCHORS_PER_LEVEL) if self.training else (LOCATION_THRESHOLD, ANCHORS_PER_LEVEL)
         selected = [
@@ -72,8 +72,8 @@ class SelectedAnchors(nn.Module):
         images = torch.cat([level.cells[:, 0] for level in selected])
         return [boxes[images == index] for index in range(len(levels[0].location))]
 
-    def _losses(self, levels: list[AnchorMaps], truths: Sequence[Truth]) -> dict[str, Tensor]:
-        def targets_of(boxes: list[Tensor]) -> list[AnchorMaps]:
+    def _losses(self, levels: list[AnchorMaps[Tensor]], truths: Sequence[Truth]) -> dict[str, Tensor]:
+        def targets_of(boxes: list[Tensor]) -> list[AnchorMaps[Tensor]]:
             sizes = [level.location.shape[-2:] for level in levels]
             padded = pad_sequence(boxes, batch_first=True)
             return selection_targets(padded, sizes, self.strides, scale=self.scale, center=CENTRE, ignore=IGNORED_RING)
@@ -84,8 +84,11 @@ class SelectedAnchors(nn.Module):
         _, *parts = selection_loss(levels, targets)
         losses = {name: k * part for name, k, part in zip(AnchorMaps._fields, LOSS_WEIGHTS, parts, strict=True)}
         # 1 - cos Δ leaves an error of 5° almost free, and it ruins a long line. So the anchors must also overlap.
-        chosen, wanted = [], []
-        for level, target, stride in zip(levels, targets, self.strides, strict=True):
-            for boxes, maps in ((chosen, level), (wanted, target)):
-                boxes.append(select_anchors(target.location, maps.angle, maps.shape, stride).boxes)
+        chosen, wanted = (
+            [
+                select_anchors(t.location, m.angle, m.shape, k).boxes
+                for t, m, k in zip(targets, maps, self.strides, strict=True)
+            ]
+            for maps in (levels, targets)
+        )
         return losses | {"fit": OVERLAP_WEIGHT * probiou_loss(torch.cat(chosen), torch.cat(wanted), "mean")}

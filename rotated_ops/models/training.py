@@ -14,14 +14,14 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, distributed
+from torch import distributed
 from torch.nn.parallel import DistributedDataParallel
 from torch.utils.data import DataLoader
 from tqdm import tqdm
 
 from .checkpoints import Checkpoint, usable_device
 from .config import Config, Recipe
-from .crops import Crop, Crops
+from .crops import Crops
 from .data import Example
 from .detectors import Detector
 from .inference import evaluate
@@ -43,8 +43,6 @@ def _earlier_part(path: Path, identity: dict[str, Any]) -> Checkpoint | None:
     if not path.exists():
         return None
     checkpoint = Checkpoint.read(path)
-    if checkpoint.run.get("step") == 0:  # it has learnt nothing, so any run may take its place
-        return None
     theirs = checkpoint.run.get("identity", {})
     if changed := [key for key in identity if theirs.get(key) != identity[key] and key != "steps"]:
         reason = f"they differ in {', '.join(changed)}" if theirs else "it holds bare weights"
@@ -61,19 +59,21 @@ def _deferred_ctrl_c() -> Iterator[threading.Event]:
     if threading.current_thread() is not threading.main_thread() or usual is not signal.default_int_handler:
         yield pressed
         return
-    signal.signal(signal.SIGINT, lambda *_: (pressed.set(), signal.signal(signal.SIGINT, usual)))
+
+    def press(*_: object) -> None:
+        pressed.set()
+        signal.signal(signal.SIGINT, usual)
+
+    signal.signal(signal.SIGINT, press)
     try:
         yield pressed
     finally:
         signal.signal(signal.SIGINT, usual)
 
 
-def _ignore_ctrl_c(_: int) -> None:
+def _stay_on(_worker: int) -> None:
+    """Ctrl-C reaches the loader's workers too, and the step in hand may still need them."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-
-
-def _collate(crops: list[Crop]) -> tuple[Tensor, list[dict[str, Tensor]]]:
-    return torch.stack([image for image, _ in crops]), [target for _, target in crops]
 
 
 def train(
@@ -112,9 +112,8 @@ def train(
         raise ValueError(f"precision: expected one of {PRECISIONS}, got {precision!r}")
     if not examples:
         raise ValueError("examples: expected at least one")
-    if recipe.batch_size % processes:
-        raise ValueError(f"batch_size: expected a multiple of the {processes} processes, got {recipe.batch_size}")
-    for name, value, least in (("save_every", save_every, 1), ("workers", workers, 0)):
+    minimums = ("batch_size", recipe.batch_size, processes), ("save_every", save_every, 1), ("workers", workers, 0)
+    for name, value, least in minimums:
         if value < least:
             raise ValueError(f"{name}: expected at least {least}, got {value}")
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -129,22 +128,18 @@ def train(
     run = Run(model, recipe, identity, earlier, half=precision == "float16")
     network = DistributedDataParallel(model) if processes > 1 else model
 
+    size, crops, pin = recipe.batch_size, Crops(examples, recipe, config.image_size), device.type == "cuda"
+    batches = [[*range(step * size + rank, (step + 1) * size, processes)] for step in range(run.step, recipe.steps)]
     loader = DataLoader(
-        Crops(examples, recipe, config.image_size),
-        recipe.batch_size // processes,
-        sampler=range(run.step * recipe.batch_size + rank, recipe.steps * recipe.batch_size, processes),
-        num_workers=workers,
-        collate_fn=_collate,
-        pin_memory=device.type == "cuda",
-        worker_init_fn=_ignore_ctrl_c,
+        crops, batch_sampler=batches, num_workers=workers, collate_fn=list, pin_memory=pin, worker_init_fn=_stay_on
     )
     started, recent = time.monotonic() - run.state["seconds"], []
     progress = tqdm(loader, initial=run.step, total=recipe.steps, unit="step", mininterval=1, disable=rank > 0)
     with _deferred_ctrl_c() as pressed, progress:
-        for images, targets in progress:
+        for batch in progress:
             torch.manual_seed(int(np.random.default_rng([recipe.seed, 2, run.step, rank]).integers(2**63)))
             with torch.autocast(device.type, getattr(torch, precision), enabled=precision != "float32"):
-                losses = network(images.to(device, non_blocking=True), targets)
+                losses = network(*zip(*batch, strict=True))
             parts = torch.stack(list(losses.values()))
             run.descend(parts.sum())
             recent.append(parts.detach())
@@ -158,11 +153,10 @@ def train(
             if rank == 0 and (stop or due):
                 run.state["seconds"] = time.monotonic() - started
                 run.save(path)
-                if stop or held_out:
-                    news = (
-                        f"saved in {path}; train again to go on" if stop else f"held out: {evaluate(model, held_out)}"
-                    )
-                    progress.write(f"step {run.step}, {news}")
+                if stop:
+                    progress.write(f"Saved step {run.step} in {path}. Train again to go on")
+                elif held_out:
+                    progress.write(f"step {run.step}, held out: {evaluate(model, held_out)}")
             if stop:
                 raise KeyboardInterrupt
     return model.eval()
