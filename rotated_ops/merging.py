@@ -9,7 +9,7 @@ from ._core.arrays import Array
 
 class FusedBoxes(NamedTuple, Generic[Array]):
     boxes: Array
-    """``(K, 5)``, by falling score."""
+    """The fused boxes or quadrilaterals, of shape ``(K, 5)`` or ``(K, 4, 2)``, by falling score."""
     scores: Array
     """``(K,)``: the best of each group."""
     indices: Array

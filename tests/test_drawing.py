@@ -1,5 +1,7 @@
 import math
+from pathlib import Path
 
+import matplotlib
 import numpy as np
 import pytest
 import torch
@@ -77,3 +79,14 @@ def test_no_boxes():
 def test_bad_arguments(image, options, error, message):
     with pytest.raises(error, match=message):
         draw_boxes(image, BOX, **options)
+
+
+def test_a_font_draws_letters_that_the_default_lacks():
+    def drawn(text, **options):
+        return draw_boxes(np.zeros((30, 40), np.uint8), [[20, 25, 30, 6, 0]], [text], font_size=16, **options)
+
+    font = Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf")
+    assert np.array_equal(drawn("Ж"), drawn("Я"))  # both are the same square
+    assert not np.array_equal(drawn("Ж", font=font), drawn("Я", font=str(font)))
+    with pytest.raises(ValueError, match=r"^font: expected .* missing\.ttf"):
+        drawn("a", font="missing.ttf")

@@ -10,8 +10,6 @@ from samples import clustered_boxes
 
 import rotated_ops as ops
 
-KNOWN_RACES = [CALLS["link_text paper"]]
-
 
 def job_of(call):
     torch.manual_seed(0)
@@ -24,7 +22,7 @@ def job_of(call):
     return job
 
 
-@each_call(lambda call: call not in KNOWN_RACES)
+@each_call()
 def test_interleaved_kernels_give_the_cpu_result(call):
     job = job_of(call)
     expected = job()
@@ -34,7 +32,7 @@ def test_interleaved_kernels_give_the_cpu_result(call):
 
 def test_each_file_with_a_barrier_or_an_atomic_has_a_fault_that_is_caught():
     trials = defaultdict(list)
-    for job in (job_of(call) for call in CALLS.values() if call not in KNOWN_RACES):
+    for job in (job_of(call) for call in CALLS.values()):
         with emulator.interleaved() as report:
             job()
         for fault in report.plantable:

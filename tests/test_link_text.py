@@ -7,6 +7,7 @@ import torch
 from samples import random_boxes
 
 import rotated_ops as ops
+from benchmarks.pages import lines_right, render_page
 
 
 def cut(lines):
@@ -95,6 +96,72 @@ def test_narrow_slices_link_along_w(device):
     assert ops.link_text(slices, along="w").boxes.tolist() == [[40, 50, 80, 40, 0]]
 
 
+@pytest.mark.parametrize("turns", [(0, 0, 0), (0, 1, 0), (3, 2, 1)])
+@pytest.mark.parametrize("angle", [0, 0.4, math.pi / 2])
+def test_a_narrow_word_joins_its_own_line_and_not_the_one_below(backend, turns, angle):
+    words = [[30, 20, 60, 20], [72, 20, 8, 20], [110, 20, 52, 20]]
+    spelt = [
+        [x, y, *((h, w) if k % 2 else (w, h)), k * math.pi / 2] for (x, y, w, h), k in zip(words, turns, strict=True)
+    ]
+    boxes = torch.tensor(spelt + [[x, y + 22, *rest] for x, y, *rest in spelt])
+    lines = ops.link_text(backend.tensor(ops.rotate(boxes, angle, (0, 0))))
+    expected = ops.rotate(torch.tensor([[68, 20, 136, 20, 0.0], [68, 42, 136, 20, 0]]), angle, (0, 0))
+    assert lines.groups.tolist() == [0, 0, 0, 1, 1, 1]
+    assert ops.box_iou(lines.boxes.cpu(), expected, aligned=True).min() > 1 - 1e-4
+
+
+@pytest.mark.parametrize("count", [2, 3, 12])
+@pytest.mark.parametrize("gap", [0, 2, 14])
+@pytest.mark.parametrize("vertical", [False, True])
+def test_a_row_or_column_of_characters_links(count, gap, vertical):
+    boxes = [[0, i * (40 + gap), 38, 40, 0] if vertical else [i * (38 + gap), 0, 38, 40, 0] for i in range(count)]
+    lines = ops.link_text(boxes)
+    assert (lines.groups.tolist(), lines.order.tolist()) == ([0] * count, list(range(count)))
+
+
+@pytest.mark.parametrize("vertical", [False, True])
+def test_a_grid_of_characters_links_where_it_is_tighter(backend, vertical):
+    places = torch.cartesian_prod(torch.arange(9.0), torch.arange(5.0))
+    centres = places * torch.tensor([52, 42])
+    boxes = torch.cat([centres if vertical else centres.flip(1), torch.tensor([38, 40, 0]).expand(45, 3)], 1)
+    assert ops.link_text(backend.tensor(boxes)).groups.tolist() == places[:, 0].tolist()
+
+
+@pytest.mark.parametrize(("width", "pitch"), [(30, 30), (44, 26), (60, 20), (900, 20)])
+def test_a_column_of_equal_words_stays_apart(width, pitch):
+    boxes = np.array([[0, pitch * row, width, 20, 0.0] for row in range(30)])
+    np.testing.assert_array_equal(ops.link_text(boxes).boxes, boxes)
+
+
+@pytest.mark.parametrize("kind", ["words", "ink", "letters", "squares"])
+def test_lines_of_rendered_pages(kind):
+    pages = [render_page(kind, seed) for seed in range(1000, 1030)]
+    assert np.mean([lines_right(page, ops.link_text(page.boxes).groups) for page in pages]) >= 0.98
+
+
+@pytest.mark.parametrize("length", [30, 45, 90])
+@pytest.mark.parametrize("count", [2, 7])
+def test_long_sides_within_the_limits_link_however_unlike(length, count):
+    words = [[(length + 4) * i, 0, length, 20 if i % 2 else 29, 0] for i in range(count)]
+    assert ops.link_text(words).groups.tolist() == [0] * count
+
+
+def test_given_limits_hold_among_words_too():
+    words = [[70 * i, 0, 54, 20 if i % 2 else 34, 0] for i in range(5)]
+    assert ops.link_text(words).groups.tolist() == [0] * 5
+    for options in ({"max_gap": 0.5}, {"max_height_ratio": 1.5}, {"along": "long"}):
+        assert ops.link_text(words, **options).groups.tolist() == list(range(5))
+
+
+def test_a_page_links_alike_on_every_backend_and_thread_count(backend, set_threads):
+    page = render_page("squares", 0, columns=backend.size(6, 1), rows=backend.size(100, 4))
+    set_threads(1)
+    expected = ops.link_text(backend.tensor(page.boxes))
+    set_threads(3)
+    torch.testing.assert_close(ops.link_text(backend.tensor(page.boxes)), expected, rtol=0, atol=0)
+    assert np.mean(lines_right(page, expected.groups.cpu().numpy())) >= 0.98
+
+
 def test_one_long_line_across_threads(backend, set_threads):
     set_threads(4)
     count = backend.size(30_000, 100)
@@ -118,6 +185,10 @@ def test_the_paper_method_is_algorithm_3(backend):
     expected = references.algorithm_3(ops.convert(boxes, "xywha", "rrpn").tolist())
     lines = ops.link_text(backend.tensor(boxes, torch.float64), method="paper")
     assert len(expected) < len(boxes) - 20
+    own = lines.boxes[lines.groups].cpu()
+    along = boxes[:, 0].double() * own[:, 4].cos() + boxes[:, 1].double() * own[:, 4].sin()
+    before = (lines.groups[:, None] == lines.groups).cpu() & (along < along[:, None])
+    assert lines.order.tolist() == before.sum(1).tolist()
     torch.testing.assert_close(lines.boxes, ops.convert(backend.tensor(expected, torch.float64), "rrpn", "xywha"))
 
 
@@ -136,4 +207,4 @@ def test_real_lines_are_recovered(data, device):
             found += (ops.box_iou(lines, linked) >= 0.7).any(1).tolist()
     print({method: f"{np.mean(found):.1%} of {len(found)}" for method, found in recovered.items()})
     assert len(recovered["line"]) > 1700
-    assert np.mean(recovered["line"]) >= 0.95
+    assert np.mean(recovered["line"]) >= 0.98

@@ -33,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--min-score", type=float, metavar="SCORE", help="leave out results that score less")
     parser.add_argument("--no-text", action="store_true", help="draw the outlines only")
     add_overwrite_option(parser)
+    parser.add_argument("--font", help="a TrueType or OpenType file, for text that is not in Latin letters")
     parser.add_argument("--json", action="store_true", help="print the pictures' paths as JSON")
 
 
@@ -57,7 +58,9 @@ def run(args: argparse.Namespace) -> None:
         colors = ["silver" if ignored else color for color, ignored in zip(colors, own.ignore, strict=True)]
         width = max(1, round(max(image.shape) / 700))
         texts = None if args.no_text else _captions(own)
-        picture = draw_boxes(image, own.quads, texts, colors=colors, width=width, font_size=6 + 5 * width)
+        picture = draw_boxes(
+            image, own.quads, texts, colors=colors, width=width, font=args.font, font_size=6 + 5 * width
+        )
         with io.atomic_write(targets[name]) as draft:
             require("PIL.Image", "draw").fromarray(picture.permute(1, 2, 0).numpy()).save(draft, compress_level=1)
     if args.json:

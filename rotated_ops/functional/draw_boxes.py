@@ -1,7 +1,8 @@
 """Boxes on pictures. This needs Pillow, from the `draw` extra."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from os import PathLike, fspath
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import torch
@@ -17,27 +18,32 @@ if TYPE_CHECKING:
     from PIL.Image import Image as Picture
 
 Color = str | tuple[int, int, int]
+Drawable = TypeVar("Drawable", torch.Tensor, NDArray[Any], "Picture")
 
 
 def draw_boxes(
-    image: Any,
+    image: Drawable,
     boxes: Data,
     labels: Sequence[Any] | None = None,
     *,
     colors: Color | Sequence[Color] = "lime",
     width: int = 2,
+    font: str | PathLike[str] | None = None,
     font_size: int = 12,
-) -> Any:
+) -> Drawable:
     """Draws the outlines of boxes on a copy of an image. Boxes that are not finite are left out.
 
     Args:
         image: A tensor of shape ``(C, H, W)``, an array of shape ``(H, W, C)``, either as ``(H, W)``, or a Pillow
             image. Grey, RGB or RGBA; uint8, uint16, or floats in [0, 1].
         boxes: Shape ``(N, 5)``, or quadrilaterals of shape ``(N, 4, 2)``.
-        labels: A text for each box, written at its own top left corner.
+        labels: A caption for each box, such as its class or its text. It is written at the box's own top left corner.
         colors: One colour, or a list with one for each box. A colour is a name, ``"#rrggbb"`` or an RGB tuple.
-        width: Of the lines, in pixels.
-        font_size: Of the labels, in pixels.
+        width: The width of the lines, in pixels.
+        font: A TrueType or OpenType file for the labels, as a path or as a file name in the system's font folders.
+            The default, Pillow's own font, has only Latin letters. For Chinese, give such as
+            ``"NotoSansCJK-Regular.ttc"`` on Linux or ``"msyh.ttc"`` on Windows.
+        font_size: The size of the labels, in pixels.
 
     Returns:
         An RGB or RGBA image of the same kind and dtype. A Pillow image comes back with 8 bits a channel.
@@ -46,11 +52,12 @@ def draw_boxes(
     >>> picture[:, 10, 30]
     tensor([255,   0,   0], dtype=torch.uint8)
     """
-    Image = require("PIL.Image", "draw")
+    require("PIL.Image", "draw")
+    from PIL import Image
 
     def paint(pixels: NDArray[Any]) -> NDArray[Any]:
         canvas, white = _color_copy(pixels)
-        ink = np.asarray(_ink(canvas.shape[:2], boxes, labels, colors, width, font_size))
+        ink = np.asarray(_ink(canvas.shape[:2], boxes, labels, colors, width, font, font_size))
         # Only inked pixels are touched, so the others keep their full precision.
         places = np.flatnonzero(ink.view(np.uint32) != 0)
         (rows, columns), colour = np.divmod(places, ink.shape[1]), ink.view(np.uint32).take(places)
@@ -66,9 +73,10 @@ def draw_boxes(
 
     if isinstance(image, Image.Image):
         if image.mode.startswith("I;16"):
-            return Image.fromarray((paint(np.asarray(image)) >> 8).astype(np.uint8))
-        pixels = image if image.mode in ("I", "F") else image.convert("RGBA" if image.has_transparency_data else "RGB")
-        painted = paint(np.asarray(pixels))
+            painted = (paint(np.asarray(image)) >> 8).astype(np.uint8)
+        else:
+            mode = "RGBA" if image.has_transparency_data else "RGB"
+            painted = paint(np.asarray(image if image.mode in ("I", "F") else image.convert(mode)))
         return Image.fromarray(painted if painted.dtype == np.uint8 else (painted.clip(0, 1) * 255).astype(np.uint8))
     if isinstance(image, np.ndarray):
         return paint(image)
@@ -91,9 +99,11 @@ def _color_copy(pixels: NDArray[Any]) -> tuple[NDArray[Any], int]:
     return np.repeat(pixels, 3, axis=2) if pixels.shape[2] == 1 else pixels.copy(order="K"), white
 
 
-def _ink(size: Sequence[int], boxes: Data, labels: Any, colors: Any, width: int, font_size: int) -> "Picture":
+def _ink(
+    size: Sequence[int], boxes: Data, labels: Any, colors: Any, width: int, font: Any, font_size: int
+) -> "Picture":
     """The outlines and labels on a transparent sheet."""
-    from PIL import Image, ImageDraw, ImageFont
+    from PIL import Image, ImageDraw
 
     (tensor,), _ = to_tensors(boxes=(boxes, BOX))
     check_shape("boxes", tensor, tensor.shape[1:] in ((5,), (4, 2)), "(N, 5) or (N, 4, 2)")
@@ -107,7 +117,7 @@ def _ink(size: Sequence[int], boxes: Data, labels: Any, colors: Any, width: int,
     texts = labels.tolist() if hasattr(labels, "tolist") else labels
 
     sheet = Image.new("RGBA", (size[1], size[0]))
-    pen, font = ImageDraw.Draw(sheet), None if labels is None else ImageFont.load_default(font_size)
+    pen, font = ImageDraw.Draw(sheet), None if labels is None else _load_font(font, font_size)
     corners = (to_corners(tensor) if tensor.ndim == 2 else tensor).numpy()
     limits = np.array([size[1], size[0]])
     for index, edges in enumerate(_visible_edges(corners, -width, limits + width)):
@@ -118,6 +128,15 @@ def _ink(size: Sequence[int], boxes: Data, labels: Any, colors: Any, width: int,
             x, y = np.clip(corners[index, 0], (0, font_size + width), limits)
             pen.text((x, y - width), str(texts[index]), fill=color, font=font, anchor="ld")
     return sheet
+
+
+def _load_font(font: str | PathLike[str] | None, size: int) -> Any:
+    from PIL import ImageFont
+
+    try:
+        return ImageFont.load_default(size) if font is None else ImageFont.truetype(fspath(font), size)
+    except OSError as error:
+        raise ValueError(f"font: expected a TrueType or OpenType file, got {font} ({error})") from error
 
 
 def _visible_edges(corners: NDArray[Any], low: int, high: NDArray[Any]) -> list[list[list[int]]]:

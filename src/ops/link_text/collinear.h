@@ -38,9 +38,23 @@ template <class T> struct Collinearity {
   // Every segment that links to this one meets these bounds. Together, two segments' ends stray from
   // their line by less than the angle times the shorter's length.
   template <class V> RO_INLINE Bounds<V> surroundings(const Box<V>& segment) const {
-    const V margin = segment.h * V(max_offset + max_gap) + segment.w * V(max_angle);
-    return bounds_of(
-        Box<V>{segment.x, segment.y, segment.w + margin + margin, segment.h + margin + margin, segment.c, segment.s});
+    const V stray = segment.w * V(max_angle) + segment.h * V((max_offset + max_gap) * max_sine);
+    const V beyond = segment.h * V(max_gap) + stray, aside = segment.h * V(max_offset) + stray;
+    return bounds_of(Box<V>{segment.x, segment.y, segment.w + beyond + beyond, aside + aside, segment.c, segment.s});
+  }
+};
+
+// How the segments of a line lie: as overlapping pieces, as separate words, or neither.
+enum class Spacing : uint8_t { pieces, usual, words };
+
+// Each spacing has its rule, and the later ones allow more. Segments that any rule links have the same spacing.
+template <class T> struct Rules {
+  Collinearity<T> pieces, usual, words;
+  const Spacing* spacings;  // null if all are usual
+
+  RO_INLINE Collinearity<T> of(int32_t index) const {
+    const Spacing own = spacings ? spacings[index] : Spacing::usual;
+    return own == Spacing::usual ? usual : own == Spacing::words ? words : pieces;
   }
 };
 

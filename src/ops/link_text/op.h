@@ -1,98 +1,109 @@
-// Links segments of text into lines, on a tree whose ranks are the segments' indices.
+// Links segments of text into lines. A backend supplies the loops, the search and the sort.
 #pragma once
 
+#include <vector>
+
 #include "kernels.h"
-#include "ops/link_text/collinear.h"
-#include "search/tree.h"
+#include "ops/link_text/groups.h"
+#include "ops/link_text/sides.h"
 
 namespace rotated_ops {
 
-// Segments run along their w. Gives each the lowest index in its connected group.
-void link_text(Queue queue, const View& segments, LinkRule link_rule, const View& roots);
+// By Python's names, of which two are keywords here.
+enum class Along { either_side, long_side, w };
+constexpr const char* value_names(Along) { return "auto, long, w"; }
+
+// Gives each box the lowest index in its line, and its place there. A line stands in the row of that root, and the
+// other rows of `lines` are 0. There is a rule for each Spacing.
+void link_text(Queue queue, const View& boxes, Along along, const std::vector<LinkRule>& link_rules, const View& roots,
+               const View& order, const View& lines);
 RO_EXPOSE(link_text)
 
 // The RRPN paper's Algorithm 3, in place on its (x, y, h, w, theta). `squares` are upright boxes of
-// side w around them. Gives each the index of the proposal that took it in, or its own.
-void link_text_paper(Queue queue, const View& squares, const View& proposals, double max_angle, const View& roots);
-RO_EXPOSE(link_text_paper)
+// side w around them. A proposal's root is the one that took it in, or itself.
+void link_text_paper(Queue queue, const View& squares, const View& proposals, double max_angle, const View& roots,
+                     const View& order);
+RO_EXPOSE_ON_CPU(link_text_paper)
 
-// Connected groups, as a union-find forest that any number of teams can work on. A segment links to
-// a lower index of its group, so the root is the lowest whatever the order of the work.
-template <class Team> struct LineGroups {
-  const Tree<Team>& tree;
+enum class LinkStep { spell_both, rate, compare, choose, spell_one, enclose, place };
 
-  RO_TEAM int32_t root_of(int32_t index) const {
-    for (int32_t parent; (parent = Team::read(tree.links + index)) >= 0; index = parent) {
-      const int32_t grandparent = Team::read(tree.links + parent);
-      if (grandparent >= 0) Team::write(tree.links + index, parent = grandparent);
+template <class T> struct LinkJob {
+  const T* boxes;
+  Along along;
+  T *both_sides, *segments, *lines;
+  Spacing* spacings;
+  int64_t* order;
+  Sides<T> sides;
+  Groups<T> groups;
+
+  RO_INLINE void run(LinkStep step, int32_t i) const {
+    const int64_t row = 5 * int64_t(i);
+    switch (step) {
+      case LinkStep::spell_both:
+        spacings[2 * i] = spacings[2 * i + 1] = Spacing::words;  // the rule that allows most
+        return Sides<T>::spell(boxes + row, both_sides + 2 * row);
+      case LinkStep::rate:
+        return sides.rate(i);
+      case LinkStep::compare:
+        return sides.compare(i);
+      case LinkStep::choose:
+        return sides.choose(i, segments + row, spacings + i);
+      case LinkStep::spell_one:
+        return spell_alone(row, segments + row);
+      case LinkStep::enclose:
+        return enclose(i);
+      case LinkStep::place:
+        return groups.write_place(i, order);
     }
-    return index;
   }
 
-  RO_TEAM void join(int32_t a, int32_t b) const {
-    do {
-      a = root_of(a), b = root_of(b);
-    } while (a != b && !Team::replace(tree.links + hi(a, b), -1, lo(a, b)));
+ private:
+  RO_INLINE void spell_alone(int64_t row, T* segment) const {
+    copy_segment(boxes + row, along != Along::w && boxes[row + 2] < boxes[row + 3], segment);
   }
 
-  // Joins the segment at `position` to its neighbours at earlier positions.
-  RO_TEAM void link(int32_t position, const Collinearity<typename Team::Real>& rule) const {
-    constexpr int kShift = Team::kLog2Width;
-    const auto segment = tree.box_at(position);
-    if (!all(is_solid(segment))) return;
-    const auto earlier = [&](int level, int32_t index) {
-      return first_bits((int64_t(position) >> level * kShift) + 1 - (int64_t(index) << kShift));
-    };
-    tree.search(rule.surroundings(segment), earlier, [&](int32_t index, uint32_t lanes) {
-      const auto& leaf = tree.leaves[index];
-      lanes &= first_bits(position - (int64_t(index) << kShift)) & Team::vote(rule.links(segment, leaf.boxes()));
-      for (; lanes; lanes &= lanes - 1) join(tree.rank_at(position), int32_t(leaf.rank[lowest_bit(lanes)]));
-    });
+  RO_INLINE void enclose(int32_t slot) const {
+    const int64_t row = 5 * int64_t(groups.members[slot].index);
+    const int32_t size = groups.size_at(slot);
+    for (int k = 0; k < 5; ++k) lines[row + k] = 0;
+    if (size == 0) return;
+    size == 1 ? spell_alone(row, lines + row) : groups.enclose(slot, size, lines + row);
+    groups.key_along(slot, size, lines[row + 4]);
   }
 };
 
-// Algorithm 3. Each merge changes what comes next, so one team does it all. Only proposal i changes
-// during its turn, so the tree of the others stays true, and finds the next j that the loop would take.
-template <class Team, class T> RO_TEAM void merge_in_order(const Tree<Team>& tree, const int32_t* position_of,
-                                                           T* proposals, double max_angle, int64_t* roots) {
-  using V = typename Team::Reals;
-  constexpr int kShift = Team::kLog2Width;
-  const auto take = [&](int32_t j, int32_t root) {
-    tree.mark_decided(position_of[j] >> kShift, 1u << (position_of[j] & ((1 << kShift) - 1)));
-    Team::write(roots + j, int64_t(root));
-  };
-  for (int32_t i = 0; i < tree.count; ++i) {
-    if (!tree.is_undecided(position_of[i])) continue;
-    T* own = proposals + 5 * int64_t(i);
-    T x = own[0], y = own[1], h = own[2], w = own[3], theta = own[4];
-    take(i, i);
-    if (!all(is_solid(tree.box_at(position_of[i])))) continue;
-    for (int32_t last = i;;) {
-      int32_t next = tree.count;
-      const Bounds<V> around = bounds_of(Box<V>{V(x), V(y), V(w), V(w), V(1), V(0)});
-      tree.search(
-          around, [](int, int32_t) { return ~0u; },
-          [&](int32_t index, uint32_t lanes) {
-            const auto& leaf = tree.leaves[index];
-            for (lanes &= Team::vote(may_meet(around, bounds_of(leaf.boxes()))); lanes; lanes &= lanes - 1) {
-              const int lane = lowest_bit(lanes);
-              if (leaf.rank[lane] <= last || leaf.rank[lane] >= next) continue;
-              const double dx = double(leaf.box.x[lane]) - x, dy = double(leaf.box.y[lane]) - y;
-              if (sqrt(dx * dx + dy * dy) < (double(w) + leaf.box.w[lane]) / 2 &&
-                  magnitude(magnitude(atan(dy / dx)) - theta) < max_angle) {
-                next = int32_t(leaf.rank[lane]);
-              }
-            }
-          });
-      if (next == tree.count) break;
-      const T* other = proposals + 5 * int64_t(next);
-      x = (x + other[0]) / 2, y = (y + other[1]) / 2, h = (h + other[2]) / 2, w = w + other[3],
-      theta = (theta + other[4]) / 2;
-      take(last = next, i);
-    }
-    const T merged[] = {x, y, h, w, theta};
-    for (int k = 0; k < 5; ++k) Team::write(own + k, merged[k]);
+// backend.each(job, step, count) runs a step for each item. backend.link(segments, count, rules, roots) gives a tree
+// whose `sorted` holds the groups' members, which backend.sort(tree) sorts.
+template <class T, class Backend> void link_into_lines(const Backend& backend, const View& boxes, Along along,
+                                                       const std::vector<LinkRule>& link_rules, const View& roots,
+                                                       const View& order, const View& lines) {
+  const int32_t count = int32_t(roots.count()), side_count = along == Along::either_side ? 2 * count : 0;
+  LinkJob<T> job{boxes.dense<T>(), along};
+  job.lines = lines.dense<T>(), job.order = order.dense<int64_t>();
+  int64_t* side_roots = with_workspace([&](Workspace& workspace) {
+    job.segments = workspace.take<T>(5 * int64_t(count)), job.both_sides = workspace.take<T>(5 * int64_t(side_count));
+    job.spacings = workspace.take<Spacing>(side_count), job.sides.chains = workspace.take<Chain>(side_count);
+    return workspace.take<int64_t>(side_count);
+  });
+  const auto rule = [&](Spacing spacing) { return Collinearity<T>(link_rules.at(size_t(spacing))); };
+  const Rules<T> rules{rule(Spacing::pieces), rule(Spacing::usual), rule(Spacing::words),
+                       side_count ? job.spacings : nullptr};
+
+  if (side_count) {
+    backend.each(job, LinkStep::spell_both, count);
+    const auto tree = backend.link(job.both_sides, side_count, rules, side_roots);
+    backend.sort(tree);
+    job.sides.groups = {job.both_sides, side_roots, tree.sorted, side_count};
+    backend.each(job, LinkStep::rate, side_count);
+    backend.each(job, LinkStep::compare, side_count);
   }
+  backend.each(job, side_count ? LinkStep::choose : LinkStep::spell_one, count);
+  const auto tree = backend.link(job.segments, count, rules, roots.dense<int64_t>());
+  backend.sort(tree);
+  job.groups = {job.segments, roots.dense<int64_t>(), tree.sorted, count};
+  backend.each(job, LinkStep::enclose, count);
+  backend.sort(tree);
+  backend.each(job, LinkStep::place, count);
 }
 
 }  // namespace rotated_ops
