@@ -42,9 +42,7 @@ def _calls(count: int, device: str) -> Iterator[tuple[str, Callable[[], Any], Co
     yield "BoxCoder.decode", partial(coder.decode, boxes / 100, others), None
 
     nms = Contender(partial(ops.nms, found, scores, 0.5), name="`nms`")
-    yield from (
-        plain(function, found, scores, baseline=nms) for function in (ops.skew_nms, ops.soft_nms, ops.link_text)
-    )
+    yield from (plain(function, found, scores, baseline=nms) for function in (ops.skew_nms, ops.soft_nms))
     yield plain(ops.fuse_boxes, found, scores, 0.5, baseline=nms)
     yield plain(ops.nms_padded, found[None], scores[None], 0.5, 100, baseline=nms)
     solids = torch.cat([boxes[:, :2], scores[:, None], boxes[:, 2:4], 1 + scores[:, None], boxes[:, 4:]], dim=1)

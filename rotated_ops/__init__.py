@@ -36,6 +36,7 @@ from .functional.overlapping_pairs import OverlappingPairs, overlapping_pairs
 from .functional.points_in_boxes import points_in_boxes, points_in_quads
 from .functional.points_in_boxes3d import points_in_boxes3d
 from .functional.polygon_iou import polygon_iou
+from .functional.reading_order import reading_order
 from .functional.rroi_align import multiscale_rroi_align, rroi_align
 from .functional.rroi_pool import rroi_pool
 from .functional.skew_nms import skew_nms
@@ -111,6 +112,7 @@ __all__ = [
     "quad_iou",
     "quad_nms",
     "quad_to_box",
+    "reading_order",
     "resize",
     "rotate",
     "rroi_align",

@@ -12,7 +12,7 @@ import rotated_ops as ops
 NOT_FINITE = [math.nan, math.inf, -math.inf]
 FINITE = [1e30, -1e30, 1e-20, 1e-42, 0.0, -3.0]
 # Here one input's row bears on the results of others.
-JOINT = ("nms", "fuse", "link_text", "match_anchors", "select_anchors", "own widths", "batched")
+JOINT = ("nms", "reading_order", "fuse", "link_text", "match_anchors", "select_anchors", "own widths", "batched")
 ROW_BY_ROW = [name for name in CALLS if not any(word in name for word in JOINT)]
 row_by_row = pytest.mark.parametrize("name", ROW_BY_ROW)
 
