@@ -76,7 +76,7 @@ def small_config(data: Path, classes: list[str], steps: int) -> Config:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--steps", type=int, default=300, help="of four tiles each")
+    parser.add_argument("--steps", type=int, default=200, help="of four tiles each")
     args = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as name:

@@ -2,6 +2,8 @@
 
 import importlib.util
 import math
+import subprocess
+import sys
 from multiprocessing import dummy
 from pathlib import Path
 
@@ -83,3 +85,22 @@ def test_a_family_trains_predicts_and_is_scored(family, monkeypatch):
     metric.dataset_meta = {"classes": [str(number) for number in range(15)]}
     metric.process(None, [found.to_dict()])
     assert 0 <= metric.evaluate(1)["dota/mAP"] <= 1
+
+
+def test_the_focal_loss_that_mmdet_calls_on_cuda_equals_that_of_the_cpu():
+    from mmdet.models.losses import focal_loss
+
+    logits, classes = torch.randn(20, 3), torch.randint(4, (20,))
+    torch.testing.assert_close(focal_loss.sigmoid_focal_loss(logits, classes), focal_loss.FocalLoss()(logits, classes))
+
+
+def test_an_op_that_is_not_supplied_names_itself():
+    from mmcv.ops import soft_nms
+
+    with pytest.raises(NotImplementedError, match="softnms needs a compiled mmcv"):
+        soft_nms(torch.zeros(1, 4), torch.ones(1))
+
+
+def test_the_example_runs_train_py_and_its_spawned_workers(data):
+    command = [sys.executable, Path(__file__).parents[1] / "examples/mmrotate_dota.py", data / "dota", "--steps", "2"]
+    assert "AP50 on the held-out tiles: 0." in subprocess.check_output(command, text=True)

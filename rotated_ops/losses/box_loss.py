@@ -170,9 +170,9 @@ _NO_STEPS = _Steps(1.0, False, False, 0.0)
 
 
 def _steps(factor: float, sqrt: bool, log: bool, tau: float | None) -> _Steps:
-    if tau is not None and positive_number("tau", tau) < 1:
+    if tau is not None and (tau := positive_number("tau", tau)) < 1:
         raise ValueError(f"tau: expected at least 1, or None, got {tau}")
-    return _Steps(factor, bool(sqrt), bool(log), 0.0 if tau is None else torch.sym_float(tau))
+    return _Steps(factor, bool(sqrt), bool(log), 0.0 if tau is None else tau)
 
 
 def _loss(

@@ -100,7 +100,7 @@ class SelectionLoss(NamedTuple):
 
 def selection_loss(
     predictions: Sequence[Sequence[Tensor]],
-    targets: Sequence[AnchorMaps],
+    targets: Sequence[AnchorMaps[Tensor]],
     *,
     weights: Sequence[float] = (1.0, 1.0, 0.1),
 ) -> SelectionLoss:

@@ -4,8 +4,6 @@ import torch
 from samples import BOX_LOSSES, random_boxes
 
 import rotated_ops as ops
-from rotated_ops.anchors.distances import DistanceCoder
-from rotated_ops.anchors.midpoints import MidpointCoder
 
 from .inputs import Call, aligned_pairs
 
@@ -23,10 +21,10 @@ CALLS = {
     "kld_loss, reversed": Call(partial(ops.losses.kld_loss, reverse=True, factor=2, sqrt=True), aligned_pairs, True),
     "gwd_loss, normalized": Call(partial(ops.losses.gwd_loss, normalize=True, tau=None), aligned_pairs, True),
     "kfiou_loss": Call(ops.losses.kfiou_loss, aligned_pairs, True),
-    "encode distances": Call(DistanceCoder(30).encode, boxes_and_points, True),
-    "decode distances": Call(DistanceCoder().decode, boxes_and_points, True),
-    "encode midpoints": Call(MidpointCoder().encode, aligned_pairs, True),
-    "decode midpoints": Call(MidpointCoder().decode, six_deltas, True),
+    "encode distances": Call(ops.DistanceCoder(30).encode, boxes_and_points, True),
+    "decode distances": Call(ops.DistanceCoder().decode, boxes_and_points, True),
+    "encode midpoints": Call(ops.MidpointCoder().encode, aligned_pairs, True),
+    "decode midpoints": Call(ops.MidpointCoder().decode, six_deltas, True),
     "encode": Call(ops.BoxCoder(along_anchor=True).encode, aligned_pairs, True),
     "decode": Call(ops.BoxCoder().decode, aligned_pairs, True),
 }

@@ -4,8 +4,6 @@ import torch
 from samples import random_boxes
 
 import rotated_ops as ops
-from rotated_ops.functional.convex_hull import convex_hull
-from rotated_ops.functional.polygon_iou import polygon_iou
 
 from .inputs import Call
 
@@ -19,10 +17,10 @@ def quads(count):
 
 
 CALLS = {
-    "polygon_iou": Call(polygon_iou, lambda count: [convex_hull(point_sets(count)), quads(7)], True),
+    "polygon_iou": Call(ops.polygon_iou, lambda count: [ops.convex_hull(point_sets(count)), quads(7)], True),
     "polygon_iou, aligned": Call(
-        partial(polygon_iou, mode="iof", aligned=True), lambda count: [quads(count), quads(count)], True
+        partial(ops.polygon_iou, mode="iof", aligned=True), lambda count: [quads(count), quads(count)], True
     ),
-    "convex_hull": Call(convex_hull, lambda count: [point_sets(count)], True),
+    "convex_hull": Call(ops.convex_hull, lambda count: [point_sets(count)], True),
     "convex_giou_loss": Call(ops.losses.convex_giou_loss, lambda count: [point_sets(count), quads(count)], True),
 }

@@ -5,9 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from ... import min_area_box, points_in_quads, to_corners
-from ...functional.convex_hull import convex_hull
-from ...functional.polygon_iou import polygon_iou
+from ... import convex_hull, min_area_box, points_in_quads, polygon_iou, to_corners
 from ...losses import convex_giou_loss
 from ._arguments import as_points
 
@@ -33,7 +31,7 @@ def min_area_polygons(pointsets: Tensor) -> Tensor:
     With the box's angle written in [0, π/2), they run counter-clockwise on screen from its top right corner.
     """
     boxes = min_area_box(as_points("pointsets", pointsets, 9))
-    corners: Tensor = to_corners(boxes)
+    corners = to_corners(boxes)
     # The angle is in [-π/2, π/2). A negative one needs a quarter turn, which makes the next corner the top right.
     turned = (boxes[:, 4] < 0) | (boxes[:, 4] >= math.pi / 2)
     return torch.where(turned[:, None, None], corners[:, [2, 1, 0, 3]], corners[:, [1, 0, 3, 2]]).flatten(1)
@@ -46,7 +44,7 @@ def points_in_polygons(points: Tensor, polygons: Tensor) -> Tensor:
     :func:`rotated_ops.points_in_quads` counts every such point as inside.
     """
     quads = as_points("polygons", polygons)
-    in_or_on: Tensor = points_in_quads(points, quads)
+    in_or_on = points_in_quads(points, quads)
     rows, columns = in_or_on.nonzero(as_tuple=True)
     flags = torch.zeros_like(in_or_on, dtype=torch.float32)
     flags[rows, columns] = _crossings(points.detach()[rows].float(), quads[columns].float()) % 2
