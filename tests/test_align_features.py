@@ -5,8 +5,7 @@ import references
 import torch
 from samples import layouts, random_boxes
 
-from rotated_ops import to_corners
-from rotated_ops.functional.align_features import align_features
+from rotated_ops import align_features, to_corners
 
 
 @layouts

@@ -110,3 +110,19 @@ def test_readable_crops_do_not_depend_on_the_spelling(w, h, lean):
     for regions in (spellings, to_corners(spellings), to_corners(spellings).flip(1)):
         torch.testing.assert_close(crop(image, regions, 6, 24, readable=True), expected.expand(5, -1, -1, -1))
         assert crop(image, regions, 6, readable=True)[1].tolist() == [round(6 * (h / w if h > 15 else w / h))] * 5
+
+
+@pytest.mark.parametrize("channels", [1, 2, 3, 4, 5])
+def test_bytes_inside_the_image_in_every_layout(backend, channels):
+    """Rows that need no clamping take a quicker path, in runs of 128 pixels."""
+    array = torch.randint(256, (40, 200, channels), dtype=torch.uint8).numpy()
+    image = backend.tensor(array, torch.uint8).permute(2, 0, 1)
+    boxes = torch.tensor([[100, 20, 150, 4, 0.1], [90, 20, 30, 9, -0.8], [100, 34, 180, 5, 0.05]])
+    crops, widths = crop(image, boxes.to(backend.device), 4)
+    assert torch.equal(crops, crop(image.contiguous(), boxes.to(backend.device), 4)[0])
+    # float32 places a sample within 1e-4 of a pixel here, and neighbours differ by up to 255.
+    assert (crops - crop(image.double(), boxes.to(backend.device), 4)[0]).abs().max() <= 0.5 + 255e-4
+    assert widths.tolist() == [150, 13, 144]
+    from_array = crop(array, boxes.numpy(), 4)[0]
+    assert from_array.flags.c_contiguous
+    assert np.abs(from_array - crops.permute(0, 2, 3, 1).cpu().numpy().astype(int)).max() <= (backend.name == "cuda")

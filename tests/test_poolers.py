@@ -2,8 +2,10 @@
 
 import math
 
+import emulator
 import pytest
 import torch
+from calls import run
 from samples import random_rois
 
 from rotated_ops import rroi_align, rroi_pool
@@ -77,7 +79,7 @@ def test_quarter_turns_rotate_the_result(pool, backend, dtype, quarters):
 def test_gradcheck(pool, device):
     features = torch.randn(2, 2, 7, 7, dtype=torch.float64, device=device, requires_grad=True)
     rois = random_rois(4, field=7, sides=(2, 7)).to(device)
-    assert torch.autograd.gradcheck(lambda x: pool(x, rois, 2), features, check_batched_grad=False, nondet_tol=1e-12)
+    assert torch.autograd.gradcheck(lambda x: pool(x, rois, 2), features, check_batched_grad=False)
 
 
 def test_rois_as_a_list_for_each_image(pool, device):
@@ -87,3 +89,26 @@ def test_rois_as_a_list_for_each_image(pool, device):
     parts = [rois[:2, 1:], rois[:0, 1:], rois[2:, 1:]]
     for form in (parts, [part.cpu().numpy() for part in parts], [part.tolist() for part in parts], rois.tolist()):
         assert torch.equal(pool(features, form, 2), expected)
+
+
+def test_the_emulated_kernels_need_each_barrier(pool):
+    inputs = [torch.randn(2, 40, 6, 10), random_rois(6, field=8, sides=(2, 8))]
+    assert emulator.surviving_faults(lambda: run(lambda x, rois: pool(x, rois, 4), inputs, True)) == []
+
+
+def test_the_emulated_gradient_finds_rois_among_thousands(pool):
+    """Most lie far off the map, so whole groups of them are passed over."""
+    rois = random_rois(1100, field=9, sides=(0.1, 9))
+    rois[torch.arange(1100) % 150 > 2, 1] += 500
+    inputs = [torch.randn(2, 1, 9, 9), rois]
+    assert not emulator.is_caught("", lambda: run(lambda x, rois: pool(x, rois, 1), inputs, True), seeds=[0])
+
+
+@pytest.mark.parametrize("channels", [3, 20, 72])
+def test_results_do_not_depend_on_the_threads(pool, set_threads, channels):
+    inputs = [torch.randn(1, channels, 30, 30), random_rois(200, images=1)]
+    results = []
+    for threads in (1, 4):
+        set_threads(threads)
+        results.append(run(lambda x, rois: pool(x, rois, 5), inputs, True))
+    torch.testing.assert_close(*results, rtol=0, atol=0)

@@ -1,5 +1,6 @@
 import math
 
+import emulator
 import pytest
 import references
 import torch
@@ -53,14 +54,12 @@ def test_huge_bins_and_many_bins(backend, dtype, size, ratio, layout):
 
 
 @layouts
-@pytest.mark.usefixtures("deterministic")
-def test_deterministic_mode_gives_the_same_sums(backend, layout):
+def test_gradients_over_several_tiles_and_blocks_of_channels(backend, layout):
     assert_aligns_like_reference(backend, torch.randn(2, 5, 18, 12), random_rois(7), (2, 2), layout=layout)
     assert_aligns_like_reference(backend, torch.randn(2, 260, 9, 5), random_rois(2, field=5), (9, 8), 1, 1, layout)
 
 
-@pytest.mark.usefixtures("deterministic")
-def test_deterministic_mode_repeats_bit_for_bit(device):
+def test_gradients_repeat_bit_for_bit(device):
     features, rois = torch.randn(2, 64, 20, 20, device=device, requires_grad=True), random_rois(500).to(device)
     grad = torch.randn(500, 64, 7, 7, device=device)
     first, *others = (torch.autograd.grad(rroi_align(features, rois, 7), features, grad)[0] for _ in range(3))
@@ -133,3 +132,33 @@ def test_a_pyramid_pools_broken_rois_to_nan(backend):
     pooled = multiscale_rroi_align([frozen, trained], rois, 2, (1, 0.5))
     assert pooled.isnan().all()
     assert not torch.autograd.grad(pooled.sum(), trained)[0].any()
+
+
+@layouts
+def test_the_emulated_launches_do_not_grow_with_the_pyramid(layout):
+    maps = [torch.randn(2, 8, n, n).to(memory_format=layout).requires_grad_() for n in (9, 5, 3, 2)]
+    with emulator.interleaved() as report:
+        pooled = multiscale_rroi_align(maps, random_rois(8, sides=(2, 30)), 2, (1 / 2, 1 / 4, 1 / 8, 1 / 16), 1)
+        pooled.sum().backward()
+    # Each direction frames the RoIs and runs one kernel. NCHW maps are turned first.
+    assert report.launches == 4 + (layout == torch.contiguous_format)
+
+
+def test_a_pyramid_has_at_most_16_maps():
+    maps, scales = [torch.ones(1, 1, 2, 2)] * 17, [0.9**k for k in range(17)]
+    assert multiscale_rroi_align(maps[:16], [[0, 1, 1, 2, 2, 0]], 1, scales[:16]).item() == 1
+    with pytest.raises(ValueError, match="features: expected at most 16 maps"):
+        multiscale_rroi_align(maps, [[0, 1, 1, 2, 2, 0]], 1, scales)
+
+
+def test_samples_far_from_the_origin_keep_their_precision(backend):
+    ramp = backend.tensor(torch.arange(100_000) % 8).reshape(1, 1, 1, -1)
+    pooled = rroi_align(ramp, backend.tensor([[0, 96_004, 0.5, 5, 1, 0]]), (1, 7), 1, 1)
+    torch.testing.assert_close(pooled.flatten().cpu(), 3.5 + (torch.arange(7) - 3) * 5 / 7, rtol=0, atol=1e-6)
+
+
+def test_an_angle_of_whole_steps_only_shifts_the_channels(dtype):
+    features, steps = torch.arange(8.0).reshape(1, 8, 1, 1), range(-6, 7)
+    rois = torch.tensor([[0, 0.5, 0.5, 1, 1, k * math.pi / 4] for k in steps], dtype=dtype)
+    expected = torch.cat([features.roll(k, 1) for k in steps])
+    assert torch.equal(rroi_align(features, rois, 1, orientations=8), expected)

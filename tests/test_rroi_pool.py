@@ -115,8 +115,7 @@ def test_the_largest_roi_costs_only_the_map(backend, method):
 
 
 @layouts
-@pytest.mark.usefixtures("deterministic")
-def test_deterministic_mode_adds_in_the_order_of_the_rois(backend, layout):
+def test_gradients_add_up_in_the_order_of_the_rois(backend, layout):
     features = torch.randn(2, 3, 6, 6).to(backend.device, memory_format=layout).requires_grad_()
     rois, grad = backend.tensor(random_rois(30, field=6, sides=(2, 6))), backend.tensor(torch.randn(30, 3, 1, 1))
     expected = sum(
@@ -140,3 +139,23 @@ def test_algorithm_2_also_pools_broken_rois_to_nan(backend):
     )
     pooled = rroi_pool(backend.tensor(torch.ones(1, 1, 9, 9)), rois, 1, method="paper").flatten()
     torch.testing.assert_close(pooled, backend.tensor([math.nan, math.nan, 0, 0]), equal_nan=True)
+
+
+@pytest.mark.parametrize("channels", [1, 8])
+def test_a_centre_on_an_edge_belongs_to_the_later_side(backend, channels):
+    """Also where a bin's width, here 5/3 and 2/3, has no exact binary form."""
+    cells = backend.tensor(torch.arange(16).expand(1, channels, 1, -1))
+    assert rroi_pool(cells, backend.tensor([[0, 5.5, 0.5, 10, 1, 0]]), (1, 6))[0, -1, 0].tolist() == [1, 3, 4, 6, 8, 9]
+    pooled = rroi_pool(cells, backend.tensor([[0, 5, 0.5, 6, 1, 0]]), (1, 9))
+    assert pooled[0, -1, 0].tolist() == [2, 3, 3, 4, 5, 5, 6, 7, 7]
+
+
+def test_the_backward_operator_checks_its_arguments(backend):
+    backward, rois = torch.ops.rotated_ops.rroi_pool_backward, backend.tensor([[0, 4, 4, 8, 8, 0]])
+    argmax = backend.tensor([64, -2, 2**31 - 1, 63], torch.int32).reshape(1, 1, 2, 2)
+    options = (1, 1, 8, 8), 1.0, False
+    assert backward(torch.ones_like(argmax).float(), argmax, rois, *options).sum() == 1  # only one cell is on the map
+    with pytest.raises(ValueError, match="grad: expected shape"):
+        backward(argmax.float(), argmax, rois[:0], *options)
+    with pytest.raises(ValueError, match="argmax: expected shape"):
+        backward(argmax.float(), argmax.byte(), rois, *options)

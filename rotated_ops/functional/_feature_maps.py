@@ -2,14 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from types import ModuleType
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from .._core.arrays import to_tensors
-from .._core.backends import Queue
 from .._core.checks import (
     check_count,
     check_shape,
@@ -108,9 +106,3 @@ def with_even_rows(maps: Tensor) -> Tensor:
     """The kernels step from each cell to the next by one stride, also from row to row."""
     _, _, height, width = maps.shape
     return maps if 1 in (height, width) or maps.stride(2) == width * maps.stride(3) else maps.contiguous()
-
-
-def in_fast_layout(kernels: ModuleType, queue: Queue, input: Tensor, pooled: Tensor) -> Tensor:
-    if input.stride(1) != 1 and kernels.wants_channels_last(queue, input, pooled):
-        return input.contiguous(memory_format=torch.channels_last)
-    return with_even_rows(input)

@@ -73,6 +73,8 @@ def crop(image: Data, regions: Data, height: int, width: int | None = None, *, r
         quads = _in_reading_direction(quads)
 
     if width is None:
+        if torch.jit.is_tracing():  # type: ignore[attr-defined,no-untyped-call]
+            raise ValueError("width: expected a number under torch.jit.trace, which would keep the example's widths")
         sides = (quads - quads.roll(-1, 1)).norm(dim=-1)
         aspect = ((sides[:, 0] + sides[:, 2]) / (sides[:, 1] + sides[:, 3])).nan_to_num(0).clamp(max=_MAX_ASPECT)
         widths = (aspect.masked_fill(empty, 0) * height).round().long().clamp(min=1)
@@ -82,7 +84,7 @@ def crop(image: Data, regions: Data, height: int, width: int | None = None, *, r
         widths = torch.full_like(empty, padded_width, dtype=torch.int64)
 
     planes = pixels[None] if is_grey else pixels.permute(2, 0, 1) if is_array else pixels
-    crops = crop_op(planes, quads, widths.masked_fill(empty, 0), height, padded_width)
+    crops = crop_op(planes, quads, widths.masked_fill(empty, 0), height, padded_width, is_array)
     crops = like_inputs(
         crops[:, 0] if is_grey else crops.permute(0, 2, 3, 1).contiguous() if is_array else crops, any_tensor
     )
@@ -129,25 +131,27 @@ def _clockwise_quads(regions: Tensor) -> tuple[Tensor, Tensor]:
     return torch.where(mirrored[:, None, None], regions.flip(1).roll(1, 1), regions), torch.zeros_like(mirrored)
 
 
-def _allocate(image: Tensor, quads: Tensor, widths: Tensor, height: int, width: int) -> Tensor:
+def _allocate(image: Tensor, quads: Tensor, widths: Tensor, height: int, width: int, channels_last: bool) -> Tensor:
     if image.dtype not in (torch.uint8, *feature_maps.DTYPES):
         raise TypeError(f"image: expected uint8 or a floating-point dtype, got {image.dtype}")
     check_shape("image", image, image.ndim == 3 and image.shape[1] > 0 and image.shape[2] > 0, "(C, H, W) with pixels")
     check_shape("regions", quads, quads.ndim == 3 and quads.shape[1:] == (4, 2), "(K, 5) or (K, 4, 2)")
     check_shape("widths", widths, widths.shape == quads.shape[:1], "(K,)")
-    return image.new_empty((quads.shape[0], image.shape[0], height, width))
+    return feature_maps.empty(image, (quads.shape[0], image.shape[0], height, width), image.dtype, channels_last)
 
 
-def _run(kernels: ModuleType, queue: Queue, image: Tensor, quads: Tensor, widths: Tensor, *size: int) -> Tensor:
-    out = _allocate(image, quads, widths, *size)
+def _run(kernels: ModuleType, queue: Queue, image: Tensor, quads: Tensor, widths: Tensor, *options: Any) -> Tensor:
+    out = _allocate(image, quads, widths, *options)
     if out.numel():
-        feature_maps.check_sizes(image.shape, size)
+        feature_maps.check_sizes(image.shape, out.shape[2:])
         pixels = feature_maps.with_even_rows(image[None])
         kernels.crop(queue, pixels, dense(quads, torch.float64), dense(widths, torch.int64), out)
     return out
 
 
 crop_op = Operator(
-    "crop(Tensor image, Tensor quads, Tensor widths, SymInt height, SymInt width) -> Tensor", _run, _allocate
+    "crop(Tensor image, Tensor quads, Tensor widths, SymInt height, SymInt width, bool channels_last) -> Tensor",
+    _run,
+    _allocate,
 )
 crop_op.refuse_gradient("crop has no gradient: use rroi_align")

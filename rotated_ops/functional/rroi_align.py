@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .._core.angles import reduce_turns
 from .._core.arrays import Data
 from .._core.backends import Queue
 from .._core.checks import (
@@ -98,8 +99,7 @@ def multiscale_rroi_align(
     """
     maps = list(features.values() if isinstance(features, Mapping) else features)
     scales = [real_number("spatial_scales", scale) for scale in spatial_scales]
-    if not scales or len(maps) != len(scales):
-        raise ValueError(f"features: expected one map for each of {len(scales)} spatial scales, got {len(maps)}")
+    _check_map_count(len(maps), len(scales))
     if not all(finer > coarser > 0 for finer, coarser in pairwise(scales)):
         raise ValueError(f"spatial_scales: expected positive numbers that fall, got {scales}")
     canonical_size = positive_number("canonical_size", canonical_size)
@@ -129,7 +129,9 @@ def turn_channels(pooled: Tensor, angles: Tensor, orientations: int) -> Tensor:
     count, channels, height, width = pooled.shape
     if channels % whole_number("orientations", orientations, 1):
         raise ValueError(f"orientations: expected a divisor of the {channels} channels, got {orientations}")
-    steps = angles.to(geometry_dtype(rois=angles)) * (orientations / math.tau)
+    steps = reduce_turns(angles.to(geometry_dtype(rois=angles))) * (orientations / math.tau)
+    # The result jumps at each whole step, so the angle that is nearest to one must count as exactly that.
+    steps = steps.round().where((steps - steps.round()).abs() <= torch.finfo(steps.dtype).eps * steps.abs(), steps)
     whole = steps.floor()
     first = (-whole).remainder(orientations).nan_to_num(0).long()
     order = (first[:, None] + torch.arange(orientations + 1, device=pooled.device)) % orientations
@@ -142,6 +144,8 @@ def turn_channels(pooled: Tensor, angles: Tensor, orientations: int) -> Tensor:
 
 # A bin's taps are listed in memory, four a sample.
 _MAX_SAMPLING_RATIO = 1024
+# A CUDA kernel takes them all as one argument.
+_MAX_MAPS = 16
 
 
 def _levels(scales: Sequence[float], area_limits: Sequence[float]) -> list[tuple[float, float, float]]:
@@ -150,6 +154,13 @@ def _levels(scales: Sequence[float], area_limits: Sequence[float]) -> list[tuple
     if len(edges) != len(scales) + 1 or not all(-math.inf < a <= b and a < 1e300 for a, b in pairwise(edges[1:])):
         raise ValueError(f"area_limits: expected a rising, finite limit between each two maps, got {area_limits}")
     return list(zip(scales, edges, edges[1:], strict=False))
+
+
+def _check_map_count(maps: int, scales: float) -> None:
+    if maps != scales or not maps:
+        raise ValueError(f"features: expected one map for each of {scales} spatial scales, got {maps}")
+    if maps > _MAX_MAPS:
+        raise ValueError(f"features: expected at most {_MAX_MAPS} maps, got {maps}")
 
 
 def _check_ratio(sampling_ratio: int) -> None:
@@ -166,8 +177,7 @@ def _allocate(
     sampling_ratio: int,
     channels_last: bool,
 ) -> Tensor:
-    if len(inputs) != len(scales) or not inputs:
-        raise ValueError(f"features: expected one map for each of {len(scales)} spatial scales, got {len(inputs)}")
+    _check_map_count(len(inputs), len(scales))
     _check_ratio(sampling_ratio)
     first = inputs[0]
     for input in inputs:
@@ -181,40 +191,41 @@ def _allocate(
 def _run(kernels: ModuleType, queue: Queue, inputs: Sequence[Tensor], rois: Tensor, *options: Any) -> Tensor:
     out = _allocate(inputs, rois, *options)
     _, scales, area_limits, sampling_ratio, _ = options
-    for input, limits in zip(inputs, _levels(scales, area_limits), strict=True):
-        level = feature_maps.level(*limits)
-        if out.numel():
-            source = feature_maps.in_fast_layout(kernels, queue, input, out)
-            kernels.rroi_align(queue, source, dense_rois(rois), level, out, sampling_ratio)
+    levels = [feature_maps.level(*limits) for limits in _levels(scales, area_limits)]
+    if out.numel():
+        kernels.rroi_align(queue, list(map(with_even_rows, inputs)), dense_rois(rois), levels, out, sampling_ratio)
     return out
 
 
-def _allocate_gradient(
+def _runs(values: Sequence[Any], length: int) -> list[Sequence[Any]]:
+    return [values[start : start + length] for start in range(0, len(values), length)]
+
+
+def _allocate_gradients(
     grad: Tensor,
     rois: Tensor,
-    input_size: Sequence[int],
-    level: Sequence[float],
+    input_sizes: Sequence[int],
+    levels: Sequence[float],
     sampling_ratio: int,
     channels_last: bool,
-) -> Tensor:
-    feature_maps.check_gradient(grad, rois, input_size)
+) -> list[Tensor]:
+    """Each map has four entries of `input_sizes` and three of `levels`."""
+    sizes = _runs(input_sizes, 4)
+    _check_map_count(len(sizes), len(levels) / 3)
     _check_ratio(sampling_ratio)
-    return feature_maps.empty(grad, input_size, grad.dtype, channels_last)
+    for size in sizes:
+        feature_maps.check_gradient(grad, rois, size)
+        if size[0] != sizes[0][0]:
+            raise ValueError(f"input_sizes: expected maps with the same N, got {sizes}")
+    return [feature_maps.empty(grad, size, grad.dtype, channels_last) for size in sizes]
 
 
-def _run_backward(kernels: ModuleType, queue: Queue, grad: Tensor, rois: Tensor, *options: Any) -> Tensor:
-    result = _allocate_gradient(grad, rois, *options)
-    input_size, level, sampling_ratio, channels_last = options
-    wide, own_level = geometry_dtype(grad=grad), feature_maps.level(*level)
-    turned = channels_last or kernels.wants_channels_last(queue, result, grad)
-    direct = wide == grad.dtype and turned == channels_last
-    sums = result if direct else feature_maps.empty(grad, input_size, wide, turned)
-    ordered = torch.are_deterministic_algorithms_enabled()
-    if sums.numel():
-        kernels.rroi_align_backward(
-            queue, with_even_rows(grad), dense_rois(rois), own_level, sums, ordered, sampling_ratio
-        )
-    return result if direct else result.copy_(sums)
+def _run_backward(kernels: ModuleType, queue: Queue, grad: Tensor, rois: Tensor, *options: Any) -> list[Tensor]:
+    results = _allocate_gradients(grad, rois, *options)
+    _, limits, sampling_ratio, _ = options
+    levels = [feature_maps.level(*own) for own in _runs(limits, 3)]
+    kernels.rroi_align_backward(queue, with_even_rows(grad), dense_rois(rois), levels, results, sampling_ratio)
+    return results
 
 
 rroi_align_op = Operator(
@@ -224,10 +235,10 @@ rroi_align_op = Operator(
     _allocate,
 )
 rroi_align_backward_op = Operator(
-    "rroi_align_backward(Tensor grad, Tensor rois, SymInt[] input_size, float[] level, int sampling_ratio,"
-    " bool channels_last) -> Tensor",
+    "rroi_align_backward(Tensor grad, Tensor rois, SymInt[] input_sizes, float[] levels, int sampling_ratio,"
+    " bool channels_last) -> Tensor[]",
     _run_backward,
-    _allocate_gradient,
+    _allocate_gradients,
 )
 
 
@@ -239,10 +250,11 @@ def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
 
 def _backward(ctx: Any, grad: Tensor) -> tuple[Any, ...]:
     rois = ctx.saved_tensors[0].detach()
-    gradients = [
-        rroi_align_backward_op(grad, rois, size, level, *ctx.options) if needed else None
-        for (size, level), needed in zip(ctx.levels, ctx.needs_input_grad[0], strict=True)
-    ]
+    needs = ctx.needs_input_grad[0]
+    wanted = [map_and_level for map_and_level, needed in zip(ctx.levels, needs, strict=True) if needed]
+    sizes, levels = [n for size, _ in wanted for n in size], [limit for _, level in wanted for limit in level]
+    found = iter(rroi_align_backward_op(grad, rois, sizes, levels, *ctx.options) if wanted else ())
+    gradients = [next(found) if needed else None for needed in needs]
     # torch wants the structure of the inputs back, in which it counts an empty list as a list of tensors.
     return (gradients, None, None, None, None if len(gradients) > 1 else [], None, None)
 

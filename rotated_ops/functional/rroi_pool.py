@@ -12,7 +12,6 @@ from .._core.backends import Queue
 from .._core.checks import (
     check_option,
     check_shape,
-    geometry_dtype,
     real_number,
 )
 from .._core.registration import Operator
@@ -90,33 +89,28 @@ def _run(kernels: ModuleType, queue: Queue, input: Tensor, rois: Tensor, *option
     _, spatial_scale, method, _, with_argmax = options
     level = feature_maps.level(spatial_scale)
     if out.numel():
-        source = feature_maps.in_fast_layout(kernels, queue, input, out)
+        source = with_even_rows(input)
         kernels.rroi_pool(queue, source, dense_rois(rois), level, out, argmax if with_argmax else None, method)
     return out, argmax
 
 
 def _allocate_gradient(
-    grad: Tensor, argmax: Tensor, rois: Tensor, input_size: Sequence[int], channels_last: bool, wide: bool = False
+    grad: Tensor, argmax: Tensor, rois: Tensor, input_size: Sequence[int], spatial_scale: float, channels_last: bool
 ) -> Tensor:
     feature_maps.check_gradient(grad, rois, input_size)
     check_shape("argmax", argmax, argmax.shape == grad.shape and argmax.dtype == torch.int32, "of grad, in int32")
-    return empty(grad, input_size, geometry_dtype(grad=grad) if wide else grad.dtype, channels_last)
+    return empty(grad, input_size, grad.dtype, channels_last)
 
 
 def _run_backward(
-    kernels: ModuleType,
-    queue: Queue,
-    grad: Tensor,
-    argmax: Tensor,
-    rois: Tensor,
-    input_size: Sequence[int],
-    channels_last: bool,
+    kernels: ModuleType, queue: Queue, grad: Tensor, argmax: Tensor, rois: Tensor, *options: Any
 ) -> Tensor:
-    sums = _allocate_gradient(grad, argmax, rois, input_size, channels_last, wide=True)
-    if sums.numel():
-        inputs = with_even_rows(grad), with_even_rows(argmax), dense_rois(rois), feature_maps.level(1.0)
-        kernels.rroi_pool_backward(queue, *inputs, sums, torch.are_deterministic_algorithms_enabled())
-    return sums.to(grad.dtype)
+    result = _allocate_gradient(grad, argmax, rois, *options)
+    _, spatial_scale, _ = options
+    level = feature_maps.level(spatial_scale)
+    if result.numel():
+        kernels.rroi_pool_backward(queue, with_even_rows(grad), with_even_rows(argmax), dense_rois(rois), level, result)
+    return result
 
 
 rroi_pool_op = Operator(
@@ -126,7 +120,8 @@ rroi_pool_op = Operator(
     _allocate,
 )
 rroi_pool_backward_op = Operator(
-    "rroi_pool_backward(Tensor grad, Tensor argmax, Tensor rois, SymInt[] input_size, bool channels_last) -> Tensor",
+    "rroi_pool_backward(Tensor grad, Tensor argmax, Tensor rois, SymInt[] input_size, float spatial_scale,"
+    " bool channels_last) -> Tensor",
     _run_backward,
     _allocate_gradient,
 )
@@ -144,7 +139,7 @@ def _backward(ctx: Any, grad: Tensor | None, _: None) -> tuple[Tensor | None, ..
         rois, saved = ctx.saved_tensors
         # A program that was exported for inference can still be trained.
         argmax = saved if ctx.with_argmax else rroi_pool_op(saved.detach(), rois.detach(), *ctx.options, True)[1]
-        grad = rroi_pool_backward_op(grad, argmax, rois.detach(), ctx.input_size, ctx.options[-1])
+        grad = rroi_pool_backward_op(grad, argmax, rois.detach(), ctx.input_size, ctx.options[1], ctx.options[-1])
     return (grad, *[None] * 6)
 
 

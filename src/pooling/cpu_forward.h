@@ -2,135 +2,186 @@
 // on the way in, and each RoI's result is turned back on the way out.
 #pragma once
 
+#include <array>
 #include <optional>
 
 #include "pooling/cpu_bin_lists.h"
-#include "pooling/cpu_roi_groups.h"
 #include "runtime/cpu/features.h"
 #include "runtime/cpu/memory.h"
-#include "runtime/cpu/parallel.h"
 #include "runtime/cpu/transpose.h"
 
 namespace rotated_ops {
 
-// One image's features.
+// Some channels of one image.
 template <class S> struct Map {
   const S* data;
-  int64_t channel_stride, cell_stride;
+  int64_t channels, channel_stride, cell_stride;
 };
 
-template <class S, class Rule> class Pooler {
- public:
-  Pooler(int threads, Rule rule, PoolShape shape, S* out, int32_t* argmax, Strides out_strides)
-      : rule_(rule),
-        shape_(shape),
-        out_(out),
-        argmax_(argmax),
-        strides_(out_strides),
-        bins_(shape.bins_h * shape.bins_w),
-        staged_size_(ceil_div(lo(bins_, kStagedBins) * shape.channels, 64) * 64),
-        staged_values_(threads * staged_size_),
-        staged_argmax_(argmax ? threads * staged_size_ : 0),
-        lists_(threads) {}
+// The same channels of one RoI's result.
+template <class S> struct Result {
+  S* values;
+  int32_t* argmax;  // or null
+  Strides strides;
 
-  RO_FLATTEN void pool_roi(const Map<S>& map, const Roi& roi, int64_t index, int worker) {
-    const int64_t channels = shape_.channels;
-    const bool direct = strides_.channel == 1;
-    int row = 0, column = 0;
-    for (int64_t first = 0; first < bins_; first += kStagedBins) {
-      const int64_t bins = lo(kStagedBins, bins_ - first), offset = index * strides_.item + first * strides_.cell;
-      S* values = direct ? out_ + offset : staged_values_.data() + worker * staged_size_;
-      int32_t* argmax = !argmax_ ? nullptr : direct ? argmax_ + offset : staged_argmax_.data() + worker * staged_size_;
+  Result at(int64_t roi, int64_t channel) const {
+    const int64_t offset = roi * strides.item + channel * strides.channel;
+    return {values + offset, argmax ? argmax + offset : nullptr, strides};
+  }
+};
+
+// Pools up to kTriple channels with no lists. A pooler may overload this for its reader.
+template <class S, class Reader>
+RO_FLATTEN void pool_triple(const Reader reader, const PoolShape& shape, const Map<S> map, const Result<S> out) {
+  int64_t from[kTriple], to[kTriple];  // missing channels repeat the last
+  for (int j = 0; j < kTriple; ++j) {
+    const int64_t channel = lo<int64_t>(j, map.channels - 1);
+    from[j] = channel * map.channel_stride, to[j] = channel * out.strides.channel;
+  }
+  each_bin(shape, [&](int row, int column, int bin) {
+    const int64_t offset = bin * out.strides.cell;
+    typename Reader::template Fold<Computed<S>> folds[kTriple];
+    fold_bin(reader, row, column, folds, [&](int32_t cell) {
+      const S* features = map.data + cell * map.cell_stride;
+      return std::array{features[0], features[from[1]], features[from[2]]};
+    });
+    RO_UNROLL for (int j = 0; j < kTriple; ++j) {
+      out.values[offset + to[j]] = narrow<S>(folds[j].value);
+      if constexpr (Reader::kHasArgmax) {
+        if (out.argmax) out.argmax[offset + to[j]] = int32_t(folds[j].cell);
+      }
+    }
+  });
+}
+
+// One thread's means to pool from lists.
+template <class S, class Reader> class alignas(64) ListPooler {
+ public:
+  RO_FLATTEN void pool(const BinLists<Reader>& lists, int64_t all_bins, const Map<S> map, const Result<S> out) {
+    const bool direct = out.strides.channel == 1;
+    const int64_t pitch = direct ? out.strides.cell : map.channels, staged = lo(all_bins, kStagedBins) * pitch;
+    if (!direct) values_.resize(staged), argmax_.resize(out.argmax ? staged : 0);
+    for (int64_t first = 0; first < all_bins; first += kStagedBins) {
+      const int64_t bins = lo(kStagedBins, all_bins - first), offset = first * out.strides.cell;
+      S* values = direct ? out.values + offset : values_.data();
+      int32_t* argmax = !out.argmax ? nullptr : direct ? out.argmax + offset : argmax_.data();
       for (int64_t b = 0; b < bins; ++b) {
-        lists_[worker].list(rule_, roi, shape_, row, column);
-        each_channel_group<Computed<S>>(channels, map.channel_stride == 1, [&](auto groups, int64_t channel) {
-          fold(groups, map, channel, roi, lists_[worker], values, argmax, b * channels + channel);
+        const Entry *begin = lists.begin(first + b), *end = lists.end(first + b);
+        each_channel_group<Computed<S>>(map.channels, map.channel_stride == 1, [&](auto groups, int64_t channel) {
+          fold(groups, *lists.reader, begin, end, map, channel, values, argmax, b * pitch + channel);
         });
-        if (++column == shape_.bins_w) column = 0, ++row;
       }
       if (direct) continue;
-      transpose(values, channels, out_ + offset, bins_, bins, channels);
-      if (argmax) transpose(argmax, channels, argmax_ + offset, bins_, bins, channels);
+      transpose(values, pitch, out.values + offset, all_bins, bins, map.channels);
+      if (argmax) transpose(argmax, pitch, out.argmax + offset, all_bins, bins, map.channels);
     }
   }
 
  private:
-  template <class Groups> RO_INLINE void fold(Groups, const Map<S>& map, int64_t channel, const Roi& roi,
-                                              const BinList<Rule>& list, S* values, int32_t* argmax,
-                                              int64_t offset) const {
+  using Entry = typename Reader::Entry;
+
+  template <class Groups> static RO_INLINE void fold(Groups, const Reader& reader, const Entry* begin, const Entry* end,
+                                                     const Map<S>& map, int64_t channel, S* values, int32_t* argmax,
+                                                     int64_t offset) {
     using V = typename Groups::Value;
-    typename Rule::template Fold<V> folds[Groups::kGroups];
-#pragma GCC unroll 8
-    for (auto& fold : folds) fold = rule_.template start<V>(roi, list.entries.data(), list.count);
+    typename Reader::template Fold<V> folds[Groups::kGroups];
+    RO_UNROLL for (auto& fold : folds) fold =
+        begin < end ? reader.template start<V>(*begin) : reader.template blank<V>();
     const int64_t group_stride = Groups::kStep > 1 ? Groups::kStep : map.channel_stride;
-    for (int64_t i = 0; i < list.count; ++i) {
-      const auto entry = list.entries[i];
-      const S* features = map.data + channel * map.channel_stride + Rule::cell_of(entry) * map.cell_stride;
-#pragma GCC unroll 8
-      for (int g = 0; g < Groups::kGroups; ++g) folds[g].add(load_features<V>(features + g * group_stride), entry);
+    for (const Entry* next = begin; next < end; ++next) {
+      const Entry entry = *next;
+      const S* features = map.data + channel * map.channel_stride + Reader::cell_of(entry) * map.cell_stride;
+      RO_UNROLL for (int g = 0; g < Groups::kGroups; ++g) folds[g].add(load_features<V>(features + g * group_stride),
+                                                                       entry);
     }
-#pragma GCC unroll 8
-    for (int g = 0; g < Groups::kGroups; ++g) {
+    RO_UNROLL for (int g = 0; g < Groups::kGroups; ++g) {
       store_features(folds[g].value, values + offset + g * Groups::kStep);
-      if constexpr (Rule::kHasArgmax) {
+      if constexpr (Reader::kHasArgmax) {
         const auto cells = cast<int32_t>(folds[g].cell);
         if (argmax) memcpy(argmax + offset + g * Groups::kStep, &cells, sizeof(cells));
       }
     }
   }
 
-  Rule rule_;
-  PoolShape shape_;
-  S* out_;
-  int32_t* argmax_;
-  Strides strides_;
-  int64_t bins_, staged_size_;
-  Scratch<S> staged_values_;
-  Scratch<int32_t> staged_argmax_;
-  std::vector<BinList<Rule>> lists_;
+  std::vector<S> values_;
+  std::vector<int32_t> argmax_;
 };
 
-template <class S, class Rule>
-void pool(int available_threads, Rule rule, const View& maps, RoiTable table, const View& pooled, int32_t* argmax) {
-  const S* input = maps.strided<S>();
-  S* out = pooled.strided<S>();
-  const Strides strides = strides_of(maps), out_strides = strides_of(pooled);
+// Pools the RoIs that the table's level takes. make(roi, shape) gives a RoI's reader.
+template <class S, class Make>
+void pool(int available_threads, Make make, const View& maps, RoiTable table, const View& pooled, int32_t* argmax) {
+  using Reader = typename RoiLists<Make>::Reader;
+  const Strides strides = strides_of(maps);
+  const Result<S> out{pooled.strided<S>(), argmax, strides_of(pooled)};
   const PoolShape shape = pool_shape(maps, pooled);
   const RoiGroups groups(table, shape);
   const int64_t bins = shape.bins_h * shape.bins_w, cells = shape.height * shape.width, channels = shape.channels;
-  prefer_huge_pages(out, shape.rois * out_strides.item * sizeof(S));
-  prefer_huge_pages(argmax, shape.rois * out_strides.item * sizeof(int32_t));
-  Pooler<S, Rule> pooler(available_threads, rule, shape, out, argmax, out_strides);
-  std::optional<Scratch<S>> channels_last;
+  prefer_huge_pages(out.values, shape.rois * out.strides.item * sizeof(S));
+  prefer_huge_pages(argmax, shape.rois * out.strides.item * sizeof(int32_t));
+  const auto map_of = [&, input = maps.strided<S>()](int64_t image, int64_t first, int64_t most) {
+    return Map<S>{input + image * strides.item + first * strides.channel, lo(most, channels - first), strides.channel,
+                  strides.cell};
+  };
 
+  // Each RoI is a task, unless its image is NCHW and so much of it is read that turning it pays.
+  std::vector<int64_t> direct_rois, turned_rois, turned_images;
+  double all_reads = 0;
   for (int64_t image = 0; image < shape.images; ++image) {
-    const int64_t count = groups.count(image);
-    const int64_t* rois = groups.rois(image);
+    const int64_t *rois = groups.rois(image), *end = rois + groups.count(image);
     double reads = 0;
-    for (int64_t i = 0; i < count; ++i) {
+    for (const int64_t* roi = rois; roi < end; ++roi) {
       const double area =
-          roi_field(table, rois[i], 3) * roi_field(table, rois[i], 4) * table.spatial_scale * table.spatial_scale;
-      reads += hi(lo(area, double(cells)), double(bins));
+          roi_field(table, *roi, 3) * roi_field(table, *roi, 4) * table.spatial_scale * table.spatial_scale;
+      reads += hi(lo(area, double(cells)), 4.0 * bins);
     }
-    const int threads = threads_for(available_threads, 0.2 * reads * channels + 30.0 * count * bins);
-
-    Map<S> map{input + image * strides.item, strides.channel, strides.cell};
+    all_reads += reads;
     // A strided read costs about three times as much as moving a feature.
-    if (strides.channel != 1 && strides.cell == 1 && channels >= kLanes<Computed<S>> && 3 * reads > cells) {
-      if (!channels_last) channels_last.emplace(cells * channels);
-      parallel_ranges(cells, 256, threads, [&](int64_t begin, int64_t end, int) {
-        for (int64_t next = 0; next < channels; next += 16) {
-          const int64_t c = hi<int64_t>(0, lo(next, channels - 16));
-          transpose(map.data + c * strides.channel + begin, strides.channel,
-                    channels_last->data() + begin * channels + c, channels, lo<int64_t>(16, channels), end - begin);
-        }
-      });
-      map = {channels_last->data(), 1, channels};
-    }
-    parallel_for(count, threads, [&](int64_t i, int worker) {
-      pooler.pool_roi(map, read_roi(table, rois[i], shape), rois[i], worker);
-    });
+    const bool turned = strides.channel != 1 && strides.cell == 1 && channels > kFewChannels &&
+                        channels >= kLanes<Computed<S>> && cells > 0 && 3 * reads > cells;
+    if (turned) turned_images.push_back(image);
+    std::vector<int64_t>& chosen = turned ? turned_rois : direct_rois;
+    chosen.insert(chosen.end(), rois, end);
   }
+  const int threads = threads_for(available_threads, all_reads * (0.1 * channels + 3));
+  RoiLists<Make> lists(threads, make, table, shape);
+  std::vector<ListPooler<S, Reader>> poolers(threads);
+  const auto pool_from_lists = [&](int64_t roi, const Map<S>& map, int64_t first_channel, int worker) {
+    poolers[worker].pool(lists.of(roi, worker), bins, map, out.at(roi, first_channel));
+  };
+
+  parallel_for(direct_rois.size(), threads, [&](int64_t task, int worker) {
+    const int64_t roi = direct_rois[task], image = roi_image(table, roi, shape.images);
+    if (channels > kFewChannels) return pool_from_lists(roi, map_of(image, 0, channels), 0, worker);
+    for (int64_t first = 0; first < channels; first += kTriple)
+      pool_triple(lists.reader(roi), shape, map_of(image, first, kTriple), out.at(roi, first));
+  });
+  if (turned_images.empty()) return;
+
+  // A task turns one slab and pools from it. With fewer slabs than threads, several turn the same one and
+  // share out its RoIs, unless that would take much memory.
+  const int64_t width = lo(channels, kSlabChannels<Computed<S>>), slabs = ceil_div(channels, width);
+  const int64_t all_slabs = turned_images.size() * slabs,
+                parts = clamp<int64_t>((64 << 20) / (cells * width * sizeof(S)), 1, ceil_div(threads, all_slabs));
+  if (slabs > 1) lists.keep(turned_rois.data(), turned_rois.size(), threads);
+  std::vector<std::optional<Scratch<S>>> turned(threads);
+  parallel_for(all_slabs * parts, threads, [&](int64_t task, int worker) {
+    const int64_t part = task % parts, first = task / parts % slabs * width,
+                  image = turned_images[task / parts / slabs];
+    const Map<S> planes = map_of(image, first, width);
+    if (!turned[worker]) turned[worker].emplace(cells * width);
+    S* slab = turned[worker]->data();
+    constexpr int64_t kRows = kLanes<Computed<S>>;  // more would compete for the same sets of the cache
+    for (int64_t cell = 0; cell < cells; cell += 256) {
+      for (int64_t c = 0; c < planes.channels; c += kRows) {
+        transpose(planes.data + c * strides.channel + cell, strides.channel, slab + cell * planes.channels + c,
+                  planes.channels, lo(kRows, planes.channels - c), lo<int64_t>(256, cells - cell));
+      }
+    }
+    for (int64_t count = groups.count(image), i = part * count / parts; i < (part + 1) * count / parts; ++i) {
+      poll_interrupt();
+      pool_from_lists(groups.rois(image)[i], {slab, planes.channels, 1, planes.channels}, first, worker);
+    }
+  });
 }
 
 }  // namespace rotated_ops

@@ -33,6 +33,8 @@ class RoiGroups {
   // An image's rows of the table, in rising order.
   const int64_t* rois(int64_t image) const { return rois_.data() + starts_[image]; }
   int64_t count(int64_t image) const { return starts_[image + 1] - starts_[image]; }
+  // Of all images, which follow each other from rois(0) on.
+  int64_t total() const { return starts_.back(); }
 
  private:
   std::vector<int64_t> starts_, rois_;

@@ -1,10 +1,15 @@
 // A region of interest in the cells of a feature map. It is worked out in float64 with no fusing,
 // so every backend picks the same cells.
+//
+// A pooler turns it into a reader, which has:
+// - each_entry(row, column, visit), which names the cells that a bin reads, and cell_of(entry);
+// - Fold<V>, which combines their features. It is start<V>(first entry), or blank<V>() if there is none.
 #pragma once
 
-#include "geometry/box.h"
-#include "geometry/point.h"
+#include <vector>
+
 #include "pooling/maps.h"
+#include "pooling/positions.h"
 
 namespace rotated_ops {
 
@@ -45,25 +50,18 @@ RO_INLINE bool is_on_level(const RoiTable& table, int64_t roi) {
 // Longer sides, in cells, come from a diverged model, and pool to NaN.
 constexpr double kMaxRoiSide = 1 << 20;
 
-// A side this near to the direction of a row of cells does not bound the row usefully.
-constexpr double kFlat = 1e-6;
-
 struct Roi {
   Box<double> box;
   double bin_w, bin_h;
-  double per_c, per_s;   // 1/c and 1/s, or 0 where those would exceed 1/kFlat
   int cells_w, cells_h;  // a bin's sides, rounded up
   int64_t image;
   bool valid;
+  bool reads_cells;  // if so, all its points are within the range of Fixed
 
-  RO_INLINE bool reads_cells() const { return valid && box.w > 0 && box.h > 0; }
-  // The value of a bin that reads no cell.
-  template <class T> RO_INLINE T blank() const { return valid ? T(0) : kNaN<T>; }
-
-  // In the RoI's own frame.
-  RO_INLINE Bounds<double> bin(int row, int column) const {
-    return {column * bin_w - box.w / 2, (column + 1) * bin_w - box.w / 2, row * bin_h - box.h / 2,
-            (row + 1) * bin_h - box.h / 2};
+  // The point (u, v) from its own top left corner, on the map.
+  RO_INLINE Point<double> on_map(double u, double v) const {
+    u -= box.w / 2, v -= box.h / 2;
+    return {(u * box.c - v * box.s) + box.x, (v * box.c + u * box.s) + box.y};
   }
 };
 
@@ -76,27 +74,38 @@ RO_INLINE Roi read_roi(const RoiTable& table, int64_t index, const PoolShape& sh
   const int64_t image = roi_image(table, index, shape.images);
   const double poison = nan_unless_finite(box.x) + nan_unless_finite(box.y) + nan_unless_finite(box.w) +
                         nan_unless_finite(box.h) + nan_unless_finite(angle);
-  const auto inverse = [](double v) { return magnitude(v) < kFlat ? 0 : 1 / v; };
   // In the RoIs' own precision, as in mmcv: 70 * 0.1 / 7 is one cell in float32, and more in float64.
   const auto cells = [&](int k, int64_t bins) {
     const double side = single ? float(roi_field(table, index, k)) * float(table.spatial_scale) / float(bins)
                                : scaled(k) / double(bins);
     return int(ceil(clamp(side, 1.0, kMaxRoiSide)));
   };
+  const bool valid = image >= 0 && poison == 0 && box.w <= kMaxRoiSide && box.h <= kMaxRoiSide;
+  const auto near = [](double at, int64_t size) { return size > 0 && at > -kMaxRoiSide && at < size + kMaxRoiSide; };
   return {box,
           box.w / double(shape.bins_w),
           box.h / double(shape.bins_h),
-          inverse(box.c),
-          inverse(box.s),
           cells(3, shape.bins_w),
           cells(4, shape.bins_h),
           image,
-          image >= 0 && poison == 0 && box.w <= kMaxRoiSide && box.h <= kMaxRoiSide};
+          valid,
+          valid && box.w > 0 && box.h > 0 && near(box.x, shape.width) && near(box.y, shape.height)};
 }
 
-// The point (u, v) of the box's frame, on the map.
-RO_INLINE Point<double> on_map(const Box<double>& box, double u, double v) {
-  return {(u * box.c - v * box.s) + box.x, (v * box.c + u * box.s) + box.y};
+// Folds one bin for N channels. load(cell) gives something that has the N features under [].
+template <class Reader, class Fold, int N, class Load>
+RO_INLINE void fold_bin(const Reader& reader, int row, int column, Fold (&folds)[N], Load load) {
+  using T = decltype(Fold::value);
+  RO_UNROLL for (int j = 0; j < N; ++j) folds[j] = reader.template blank<T>();
+  [[maybe_unused]] bool started = false;
+  reader.each_entry(row, column, [&](typename Reader::Entry entry) {
+    const auto features = load(Reader::cell_of(entry));
+    RO_UNROLL for (int j = 0; j < N; ++j) {
+      if (Reader::kHasArgmax && !started) folds[j] = reader.template start<T>(entry);
+      folds[j].add(widen(features[j]), entry);
+    }
+    started = true;
+  });
 }
 
 }  // namespace rotated_ops

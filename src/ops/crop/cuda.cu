@@ -5,30 +5,38 @@
 namespace rotated_ops {
 namespace {
 
-template <class S, class T> __global__ void crop_each_pixel(const S* image, Strides strides, const double* quads,
-                                                            const int64_t* widths, const PoolShape shape, S* out) {
-  const int64_t row = thread_in_grid() / shape.bins_w, crop = row / shape.bins_h;
+template <class T>
+__global__ void frame_crops(const double* quads, const int64_t* widths, const PoolShape shape, CropFrame<T>* frames) {
+  const int64_t crop = thread_in_grid();
+  if (crop < shape.rois) frames[crop] = {quads + 8 * crop, shape.bins_h, widths[crop]};
+}
+
+template <class S, class T> __global__ void crop_each_pixel(const S* image, Strides from, const CropFrame<T>* frames,
+                                                            const int64_t* widths, const PoolShape shape, S* out,
+                                                            Strides to) {
+  const int64_t pixels = shape.bins_h * shape.bins_w, crop = thread_in_grid() / pixels;
   if (crop >= shape.rois) return;
-  const int64_t x = thread_in_grid() % shape.bins_w, y = row % shape.bins_h;
-  const CropFrame frame(quads + 8 * crop, shape.bins_h, hi<int64_t>(widths[crop], 1));
-  for (int64_t first = 0; first < shape.channels; first += CropFrame::kChannels) {
+  const int pixel = int(thread_in_grid() % pixels), x = pixel % int(shape.bins_w), y = pixel / int(shape.bins_w);
+  const CropFrame<T>& frame = frames[crop];
+  for (int64_t first = 0; first < shape.channels; first += kCropChannels) {
     const auto read = [&](T source_y, T left, T right) {
-      CropFrame::Neighbours<T> pixels;
-      for (int j = 0; j < CropFrame::kChannels; ++j) {
-        const S* plane = image + lo(first + j, shape.channels - 1) * strides.channel +
-                         int64_t(source_y) * shape.width * strides.cell;
-        pixels.left[j] = widen(plane[int32_t(left) * strides.cell]),
-        pixels.right[j] = widen(plane[int32_t(right) * strides.cell]);
+      const S* row = image + int32_t(source_y) * shape.width * from.cell;
+      Neighbours<T> found;
+      for (int j = 0; j < kCropChannels; ++j) {
+        const S* plane = row + lo(first + j, shape.channels - 1) * from.channel;
+        found.left[j] = widen(plane[int32_t(left) * from.cell]),
+        found.right[j] = widen(plane[int32_t(right) * from.cell]);
       }
-      return pixels;
+      return found;
     };
-    const T column[] = {T(x)};
-    T sums[1][CropFrame::kChannels] = {};
-    if (x < widths[crop]) frame.blend(int(y), column, 1, shape, read, sums);
-    for (int j = 0; j < CropFrame::kChannels; ++j) {
-      if (first + j >= shape.channels) break;
-      out[((crop * shape.channels + first + j) * shape.bins_h + y) * shape.bins_w + x] =
-          narrow<S>(Computed<S>(sums[0][j]));
+    T sums[kCropChannels] = {};
+    if (x < widths[crop]) {
+      for (T& sum : sums) sum = frame.blank;
+      frame.template each_line<T>(y, [&](const SampleLine<T>& line) { frame.add(line.at(T(x)), shape, read, sums); });
+    }
+    for (int j = 0; j < kCropChannels; ++j) {
+      if (first + j < shape.channels)
+        out[crop * to.item + (first + j) * to.channel + pixel * to.cell] = narrow<S>(Computed<S>(sums[j]));
     }
   }
 }
@@ -37,11 +45,13 @@ template <class S, class T> __global__ void crop_each_pixel(const S* image, Stri
 
 void crop(Queue queue, const View& image, const View& quads, const View& widths, const View& out) {
   const PoolShape shape = pool_shape(image, out);
-  const Strides strides = strides_of(image);
   with_crop_types(image.dtype, shape, [&](auto pixel, auto real) {
     using S = decltype(pixel);
-    launch_threads(queue, crop_each_pixel<S, decltype(real)>, shape.rois * shape.bins_h * shape.bins_w,
-                   image.strided<S>(), strides, quads.dense<double>(), widths.dense<int64_t>(), shape, out.dense<S>());
+    using T = decltype(real);
+    auto* frames = with_workspace([&](Workspace& workspace) { return workspace.take<CropFrame<T>>(shape.rois); });
+    launch_threads(queue, frame_crops<T>, shape.rois, quads.dense<double>(), widths.dense<int64_t>(), shape, frames);
+    launch_threads(queue, crop_each_pixel<S, T>, shape.rois * shape.bins_h * shape.bins_w, image.strided<S>(),
+                   strides_of(image), frames, widths.dense<int64_t>(), shape, out.strided<S>(), strides_of(out));
   });
 }
 
