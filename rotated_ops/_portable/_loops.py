@@ -10,6 +10,9 @@ from .._core.modes import in_onnx_export
 
 Step = Callable[..., tuple[Tensor, ...]]
 
+# A trace points to the scripts that it calls, but does not keep them alive.
+_scripts: list[object] = []
+
 
 def repeat(step: Step, state: Sequence[Tensor], constants: Sequence[Tensor]) -> Sequence[Tensor]:
     """Sets `state = step(*state, *constants)` while `state[0]` is true, and returns the rest of the state.
@@ -32,13 +35,19 @@ def repeat(step: Step, state: Sequence[Tensor], constants: Sequence[Tensor]) -> 
 
 def _scripted(step: Step, state: Sequence[Tensor], constants: Sequence[Tensor]) -> Any:
     """Tracing would keep only the turns that the example took. So one step is traced, and a script repeats it."""
-    with torch.jit._disable_tracing():
-        traced = torch.jit.trace(step, (*state, *constants), check_trace=False)
+    outer = torch._C._get_tracing_state()
+    torch._C._set_tracing_state(None)  # type: ignore[attr-defined]
+    try:
+        examples = tuple(tensor.clone() for tensor in (*state, *constants))  # the tracer knows a tensor by its identity
+        traced = torch.jit.trace(lambda *tensors: step(*tensors), examples, check_trace=False)
+    finally:
+        torch._C._set_tracing_state(outer)  # type: ignore[attr-defined]
     names = [f"t{index}" for index in range(len(state) + len(constants))]
     every, own = ", ".join(names), ", ".join(names[: len(state)])
     source = f"def loop({every}):\n while bool(t0):\n  {own} = step({every})\n return {own}\n"
     unit = torch.jit.CompilationUnit()
     unit.define(source, lambda name: traced if name == "step" else None)
+    _scripts.append((unit, traced))
     return unit.loop
 
 
