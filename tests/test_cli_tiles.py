@@ -96,6 +96,14 @@ def test_yolo_results_get_sizes_and_class_names_from_the_tiles(run, tiles):
     assert sorted(assert_scene("back", "dota", 0.8).classes) == ["harbor", "ship", "ship"]
 
 
+def test_class_names_reorder_and_never_rename(run):
+    run("convert big named --from dota --to yolo-obb --class-names harbor ship")
+    run(f"split big/images tiles --labels named --format yolo-obb {GRID} --min-visible 0 --class-names ship harbor")
+    run("merge tiles back --format yolo-obb --images big/images --class-names harbor ship")
+    assert io.read_labels("tiles", "yolo-obb").class_names == ["ship", "harbor"]
+    assert_scene("back", "yolo-obb", 0.8, images="big/images")
+
+
 def test_deep_images_are_scaled_as_a_whole_or_kept(run):
     levels = np.repeat([[200, 2000]], 64, axis=1).repeat(64, axis=0).astype(np.uint16)
     Image.fromarray(levels).save("deep.tif")

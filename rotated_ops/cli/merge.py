@@ -62,11 +62,10 @@ def run(args: argparse.Namespace) -> None:
         raise ValueError(f"--tile-size: expected at least 1, got {args.tile_size}")
     if (format := args.to or args.format) not in io.WRITABLE_FORMATS:
         raise ValueError(f"{format} cannot be written, so give --to")
+    # For a target that numbers its classes, the names give the order to write, and must not rename them.
+    names = None if format_named(format).numbers_classes else args.class_names
     try:
-        options = reading_options(args) | {
-            "images": args.tiles,
-            "class_names": args.class_names or _names_of_tiles(args),
-        }
+        options = reading_options(args) | {"images": args.tiles, "class_names": names or _names_of_tiles(args)}
         source = io.read_labels(args.source, args.format, results=args.results, **options)
     except ValueError as error:  # while reading, the images in question are the tiles
         raise ValueError(str(error).replace("`images=`", "`tiles=`")) from None

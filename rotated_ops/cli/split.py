@@ -79,7 +79,10 @@ def run(args: argparse.Namespace) -> None:
     paths = {args.images.stem: args.images} if single else io.find_images(args.images)
     if not paths:
         raise ValueError(f"{args.images}: holds no images")
-    labels = args.labels and io.read_labels(args.labels, args.format, results=False, **reading_options(args))
+    reading = reading_options(args)
+    if format_named(args.to).numbers_classes:
+        reading["class_names"] = None  # they give the order to write, and must not rename the classes
+    labels = args.labels and io.read_labels(args.labels, args.format, results=False, **reading)
     place = format_named(args.to).usual_place or "labels"
     label_folder = "." if Path(place).suffix else place  # PaddleOCR's one file lies beside the folder of images
     sources = [args.images if single else io.image_folder(args.images)]
