@@ -48,7 +48,7 @@ class Head(nn.Module):
 
     def refine(self, features: list[Tensor], boxes: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
         """Each image's better boxes, and the scores of the given ones."""
-        outputs, counts = self(features, boxes).float(), [len(own) for own in boxes]
+        outputs, counts = self(features, boxes).float(), [own.shape[0] for own in boxes]
         refined = canonicalize(CODER.decode(outputs[:, 2:], torch.cat(boxes)), "le90")
         return list(refined.split(counts)), list(outputs[:, :2].softmax(dim=1)[:, 1].split(counts))
 

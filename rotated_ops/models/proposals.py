@@ -43,7 +43,7 @@ class Proposals(NamedTuple):
 
 
 def propose(scored: ScoredAnchors, image_size: Sequence[int], config: Config, count: int) -> Proposals:
-    margins, best = scored.margins().topk(min(CANDIDATES_PER_PROPOSAL * count, len(scored.anchors)))
+    margins, best = scored.margins().topk(torch.sym_min(CANDIDATES_PER_PROPOSAL * count, scored.anchors.shape[0]))
     inside = inside_image(scored.anchors[best], image_size, config.border_padding)
     margins, best = margins[inside], best[inside]
     boxes = CODER.decode(scored.outputs.detach()[best, 2:], scored.anchors[best])

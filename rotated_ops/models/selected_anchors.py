@@ -49,7 +49,7 @@ class SelectedAnchors(nn.Module):
         """Each image's anchors and, given the truth, the three branches' losses."""
         levels = [self._maps(level) for level in features]
         anchors = self._select(levels)
-        outputs = self.predict(self.pool(features, anchors)).split([len(boxes) for boxes in anchors])
+        outputs = self.predict(self.pool(features, anchors)).split([boxes.shape[0] for boxes in anchors])
         scored = [ScoredAnchors(*pair) for pair in zip(anchors, outputs, strict=True)]
         return scored, {} if truths is None else self._losses(levels, truths)
 
