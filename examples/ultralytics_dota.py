@@ -21,8 +21,8 @@ import rotated_ops as ops
 from rotated_ops.compat.ultralytics import patch
 
 
-def write_tiles(source: Path, target: Path, size: int) -> Path:
-    """Writes a data set as ultralytics reads it, and returns the file that describes it."""
+def write_data_sets(source: Path, target: Path, size: int) -> None:
+    """Writes data.yaml, with tiles to train on and held-out ones, and whole.yaml, with the uncut images."""
     names: dict[str, int] = {}
     for path in sorted((source / "images").glob("*.png")):
         photo = Image.open(path).convert("RGB")
@@ -30,21 +30,21 @@ def write_tiles(source: Path, target: Path, size: int) -> Path:
         classes = [names.setdefault(str(name), len(names)) for name in labels.classes]
         held_out = ops.tile_windows((photo.height, size), size, 0)
         held_out[:, ::2] += photo.width - size
-        splits = {"train": ops.tile_windows((photo.height, photo.width - size), size, size // 4), "val": held_out}
+        train = ops.tile_windows((photo.height, photo.width - size), size, size // 4)
+        splits = {"train": train.tolist(), "val": held_out.tolist(), "whole": [[0, 0, *photo.size]]}
         for split, windows in splits.items():
-            (target / split).mkdir(parents=True, exist_ok=True)
-            tiles = ops.split_tiles(labels.boxes, windows, min_visible=0.5)
-            for window, tile in zip(windows.tolist(), tiles, strict=True):
-                stem = target / split / f"{path.stem}_{window[0]}_{window[1]}"
-                photo.crop(window).save(f"{stem}.png", compress_level=1)
-                quads = (ops.to_corners(tile.shapes) / size).clip(0, 1).reshape(-1, 8).tolist()
+            (target / "data" / split).mkdir(parents=True, exist_ok=True)
+            for window, tile in zip(windows, ops.split_tiles(labels.boxes, windows, min_visible=0.5), strict=True):
+                stem, piece = target / "data" / split / f"{path.stem}_{window[0]}_{window[1]}", photo.crop(window)
+                piece.save(f"{stem}.png", compress_level=1)
+                quads = (ops.to_corners(tile.shapes) / piece.size).clip(0, 1).reshape(-1, 8).tolist()
                 rows = ([classes[i], *quad] for i, quad in zip(tile.indices.tolist(), quads, strict=True))
                 Path(f"{stem}.txt").write_text("".join(" ".join(map(str, row)) + "\n" for row in rows))
     if not names:
         sys.exit(f"{source} has no images/*.png with labelled objects")
-    description = target / "data.yaml"
-    description.write_text(json.dumps({"path": str(target), "train": "train", "val": "val", "names": list(names)}))
-    return description
+    for name, split in (("data", "val"), ("whole", "whole")):
+        description = {"path": str(target / "data"), "train": "train", "val": split, "names": list(names)}
+        (target / f"{name}.yaml").write_text(json.dumps(description))
 
 
 def main() -> None:
@@ -58,7 +58,8 @@ def main() -> None:
 
     with nullcontext(args.out) if args.out else tempfile.TemporaryDirectory() as name:
         work = Path(name).resolve()
-        common = {"data": write_tiles(args.folder, work, args.size), "imgsz": args.size, "batch": 4, "workers": 0}
+        write_data_sets(args.folder, work, args.size)
+        common = {"data": work / "data.yaml", "imgsz": args.size, "batch": 4, "workers": 0}
         common |= {"project": work, "exist_ok": True, "plots": False}
         model, start = YOLO("yolov8n-obb.yaml"), time.perf_counter()
         with patch(exact=args.exact):

@@ -2,8 +2,10 @@
 
 import math
 import os
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -154,3 +156,22 @@ def test_the_script_of_ddp_children_is_patched(monkeypatch, tmp_path):
     assert command[-1] == script
     child = subprocess.run([sys.executable, script], capture_output=True, text=True, check=True, cwd=tmp_path)
     assert child.stdout.split()[-1].startswith("rotated_ops")
+
+
+def test_the_example_trains_and_the_command_validates(tmp_path, data):
+    source = tmp_path / "dota"
+    for part in ("images/P1888.png", "labels/P1888.txt"):
+        (source / part).parent.mkdir(parents=True)
+        shutil.copy(data / "dota" / part, source / part)
+
+    def run(*arguments):
+        return subprocess.run(
+            [sys.executable, *arguments], cwd=tmp_path, check=True, capture_output=True
+        ).stdout.decode()
+
+    example = Path(__file__).parents[1] / "examples/ultralytics_dota.py"
+    table = [line.split() for line in run(example, source, "--epochs=1", "--exact", "--out=.").splitlines()[-5:]]
+    assert [row[0] for row in table] == ["ultralytics", "patch()", *["patch(exact=True)"] * 3]
+    assert table[0][1:4] == table[1][1:4]
+    options = "model=train/weights/last.pt", "data=data.yaml", "imgsz=256", "plots=False", f"project={tmp_path}"
+    assert "mAP50" in run("-m", "rotated_ops.compat.ultralytics", "--exact", "obb", "val", *options)
