@@ -12,7 +12,7 @@ from rotated_ops.cli import _check_cases, check, main
 
 
 class EmulatedGpu:
-    name = "the emulator"
+    name, obstacle = "the emulator", None
 
     def __init__(self, **options):
         self.options, self.seeds = options, itertools.count()
@@ -81,6 +81,14 @@ def test_a_fault_in_a_later_run_is_found(run_check, capsys):
     with pytest.raises(SystemExit, match="1 of 1 checks failed"):
         run_check([Flaky()], "--boxes", "100", "--match", "to_corners", runs=9)
     assert "1 of 800 values differ, in run 5" in capsys.readouterr().out
+
+
+def test_a_gpu_without_kernels_is_no_pass(run_check, capsys):
+    gpu = EmulatedGpu()
+    gpu.obstacle = "Reinstall."
+    with pytest.raises(SystemExit, match="1 of 1 checks failed"):
+        run_check([gpu], "--boxes", "10", "--match", "to_corners")
+    assert capsys.readouterr().out.endswith("FAIL  This build has no kernels for it. Reinstall.\n")
 
 
 @pytest.mark.parametrize("arguments", [["--boxes", "3"], ["--match", "nothing", "--boxes", "20"]])

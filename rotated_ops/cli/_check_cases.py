@@ -31,16 +31,6 @@ class Case:
         return [result.detach() for result in results]
 
 
-class DeterministicCase(Case):
-    def compute(self, inputs: Sequence[Tensor]) -> list[Tensor]:
-        before = torch.are_deterministic_algorithms_enabled()
-        torch.use_deterministic_algorithms(True)
-        try:
-            return super().compute(inputs)
-        finally:
-            torch.use_deterministic_algorithms(before)
-
-
 def _uniform(count: int, low: Sequence[float], high: Sequence[float]) -> Tensor:
     start, end = torch.tensor([low, high], dtype=torch.float32)
     return start + (end - start) * torch.rand(count, len(low))
@@ -84,6 +74,15 @@ def _overlap(count: int) -> Iterator[Case]:
         yield Case(name, getattr(ops.losses, name), pairs, 2)
 
 
+def _lidar(count: int) -> Iterator[Case]:
+    x, y, w, h, yaw = _detections(count)[0].unbind(1)
+    boxes = torch.stack([x, y, torch.randn(count), w, h, 1 + 3 * torch.rand(count), yaw], dim=1)
+    cloud = [boxes[:, :3] + torch.randn(count, 3), boxes[: count // 2]]
+    yield Case("box3d_iou", ops.box3d_iou, [boxes[: count // 2], boxes[count // 2 :]], 2)
+    yield Case("points_in_boxes3d", ops.points_in_boxes3d, cloud)
+    yield Case("points_in_boxes3d, first", partial(ops.points_in_boxes3d, first=True), cloud)
+
+
 def _suppression(count: int) -> Iterator[Case]:
     nms, (boxes, scores), labels = partial(ops.nms, iou_threshold=0.5), _detections(count), torch.randint(3, (count,))
     chain = torch.tensor([0.0, 0, 10, 10, 0]) + torch.arange(count)[:, None] * torch.tensor([3, 0, 0, 0, 0])
@@ -100,6 +99,7 @@ def _suppression(count: int) -> Iterator[Case]:
     yield Case("fuse_boxes, a chain", partial(ops.fuse_boxes, iou_threshold=0.5), [chain, -chain[:, 0]])
     yield Case("link_text", ops.link_text, [boxes, scores])
     yield Case("link_text, paper", partial(ops.link_text, method="paper"), [boxes, scores])
+    yield Case("reading_order", ops.reading_order, [boxes])
 
 
 def _matching(count: int) -> Iterator[Case]:
@@ -119,7 +119,6 @@ def _pooling(count: int) -> Iterator[Case]:
     for function in (ops.rroi_pool, ops.rroi_align):
         name, pool = function.__name__, partial(function, output_size=(3, 7))
         yield Case(name, pool, [features, rois], 1)
-        yield DeterministicCase(f"{name}, deterministic", pool, [features, rois], 1)
         yield Case(f"{name}, channels-last", pool, [last, rois], 1)
         yield Case(f"{name}, float16", pool, [last.half(), rois], 1)
 
@@ -136,4 +135,4 @@ def make_cases(boxes: int) -> list[Case]:
     """The same inputs each time, of about this many boxes."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
-        return [case for make in (_overlap, _suppression, _matching, _pooling) for case in make(boxes)]
+        return [case for make in (_overlap, _lidar, _suppression, _matching, _pooling) for case in make(boxes)]

@@ -24,6 +24,8 @@ class Gpu:
     def __init__(self, index: int) -> None:
         self.device = torch.device("cuda", index)
         self.name = f"{self.device}, {torch.cuda.get_device_name(index)}"
+        # The ops would go through the CPU on such a GPU, and pass.
+        self.obstacle = backends.cuda_obstacle(index)
 
     def run(self, case: Case) -> tuple[list[Tensor], float]:
         """The results on the CPU, and the seconds that the GPU took."""
@@ -39,8 +41,6 @@ class Gpu:
 def find_gpus() -> list[Gpu]:
     if not torch.cuda.is_available():
         raise OSError(f"torch {torch.__version__} finds no GPU, so there is nothing to check")
-    if not backends.load_cuda():
-        raise ImportError("this build has no CUDA kernels: put nvcc on PATH, and reinstall with ROTATED_OPS_CUDA=1")
     return [Gpu(index) for index in range(torch.cuda.device_count())]
 
 
@@ -90,6 +90,10 @@ def run(args: argparse.Namespace) -> None:
     width, failures = max(len(case.name) for case in cases), 0
     for gpu in gpus:
         print(gpu.name)
+        if gpu.obstacle:
+            print(f"  FAIL  This build has no kernels for it. {gpu.obstacle}")
+            failures += len(cases)
+            continue
         for case, wanted in zip(cases, expected, strict=True):
             print(f"  {case.name:<{width}}  ", end="", flush=True)
             # Python cannot interrupt a wait for a kernel that never ends.

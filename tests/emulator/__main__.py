@@ -22,11 +22,9 @@ def with_gradient(function, first, *rest):
     function(first.requires_grad_(), *rest).sum().backward()
 
 
-def pool(function, deterministic):
-    torch.use_deterministic_algorithms(deterministic)
+def pool(function):
     rois = random_rois(64, field=48, sides=(4, 24))
     with_gradient(function, torch.randn(2, 64, 48, 48).to(memory_format=torch.channels_last), rois, 7)
-    torch.use_deterministic_algorithms(False)
 
 
 ROWS = {
@@ -36,10 +34,8 @@ ROWS = {
     "`nms_padded`, 16 images of 2,000, keeping 100": lambda: ops.nms_padded(*batch(16, 2000), 0.5, 100),
     "`box_iou`, 1,024² scattered": lambda: ops.box_iou(*random_boxes(2, 1024, field=1000)),
     "The same, and its gradient": lambda: with_gradient(ops.box_iou, *random_boxes(2, 1024, field=1000)),
-    "`rroi_align` and its gradient, 64 RoIs": lambda: pool(ops.rroi_align, False),
-    "`rroi_align`, deterministic": lambda: pool(ops.rroi_align, True),
-    "`rroi_pool` and its gradient, 64 RoIs": lambda: pool(ops.rroi_pool, False),
-    "`rroi_pool`, deterministic": lambda: pool(ops.rroi_pool, True),
+    "`rroi_align` and its gradient, 64 RoIs": lambda: pool(ops.rroi_align),
+    "`rroi_pool` and its gradient, 64 RoIs": lambda: pool(ops.rroi_pool),
 }
 
 print("| Work | Launches | Barriers | Contended accesses | Longest chain |\n|---|---|---|---|---|")

@@ -18,9 +18,4 @@ inline void fill_zero(Queue, void* buffer, int64_t bytes) {
 
 inline int64_t read_back(Queue, const int64_t* number) { return *number; }
 
-template <class T, int N> void add_atomically(T* sums, const T (&values)[N]) {
-  if (uintptr_t(sums) % 16) __builtin_trap();
-  for (int i = 0; i < N; ++i) atomicAdd(sums + i, values[i]);
-}
-
 }  // namespace rotated_ops

@@ -5,7 +5,6 @@
 
 #include <stdexcept>
 #include <string>
-#include <type_traits>
 
 #include "kernels.h"
 
@@ -42,21 +41,6 @@ inline int64_t read_back(Queue queue, const int64_t* number) {
   check(cudaMemcpyAsync(&copy, number, sizeof(copy), cudaMemcpyDeviceToHost, stream));
   check(cudaStreamSynchronize(stream));
   return copy;
-}
-
-// Atomically adds N numbers to N adjacent sums, which are aligned to 16 bytes.
-template <class T, int N> __device__ __forceinline__ void add_atomically(T* sums, const T (&values)[N]) {
-#if __CUDA_ARCH__ >= 900 && CUDART_VERSION >= 12010
-  if constexpr (std::is_same_v<T, float> && N % 4 == 0) {
-    for (int i = 0; i < N; i += 4) {
-      atomicAdd(reinterpret_cast<float4*>(sums + i),
-                make_float4(values[i], values[i + 1], values[i + 2], values[i + 3]));
-    }
-  } else
-#endif
-  {
-    for (int i = 0; i < N; ++i) atomicAdd(sums + i, values[i]);
-  }
 }
 
 }  // namespace rotated_ops
