@@ -30,7 +30,12 @@ def quad_to_box(quads: ArrayLike[Array]) -> Array:
     (tensor,), any_tensor = to_tensors(quads=(quads, QUAD))
     QUAD.leading("quads", tensor)
     # With x and y first, each step runs along whole rows.
-    a, b, c, d = tensor.to(geometry_dtype(quads=tensor)).movedim((-2, -1), (0, 1)).contiguous().unbind()
+    a, b, c, d = (
+        tensor.to(geometry_dtype(quads=tensor))
+        .movedim((tensor.ndim - 2, tensor.ndim - 1), (0, 1))
+        .contiguous()
+        .unbind()
+    )
     ab, ad, along_ab, along_ad = b - a, d - a, (b - a) + (c - d), (d - a) + (c - b)
     first, second = length_of(*torch.stack([ab, ad], dim=1).unbind()).unbind()
     first_midline, second_midline = (hypot(*line.detach().unbind()) for line in (along_ab, along_ad))
