@@ -22,7 +22,7 @@ DATA = Path(os.environ["ROTATED_OPS_DATA"]) if "ROTATED_OPS_DATA" in os.environ 
 def real_data(device: str) -> Iterator[Row]:
     if not DATA:
         return
-    among = (*FAST_PEERS, "ultralytics", "supervision")
+    among = (*FAST_PEERS, "ultralytics")  # supervision takes 20 s a call
     for kind in ("ship", "plane"):
         tiles = read_tiles(DATA / f"dota/tiles/Task1_{kind}.txt")
         quads, scores, images = (

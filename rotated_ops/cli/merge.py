@@ -65,7 +65,8 @@ def run(args: argparse.Namespace) -> None:
     # For a target that numbers its classes, the names give the order to write, and must not rename them.
     names = None if format_named(format).numbers_classes else args.class_names
     try:
-        options = reading_options(args) | {"images": args.tiles, "class_names": names or _names_of_tiles(args)}
+        options = reading_options(args)
+        options.update(images=args.tiles, class_names=names or _names_of_tiles(args))
         source = io.read_labels(args.source, args.format, results=args.results, **options)
     except ValueError as error:  # while reading, the images in question are the tiles
         raise ValueError(str(error).replace("`images=`", "`tiles=`")) from None

@@ -44,7 +44,7 @@ NO_OBJECTS = ImageObjects(np.empty((0, 5)))
 
 def image_name(name: Any) -> Hashable:
     """A tensor hashes by its identity, so two that hold the same number would be two names."""
-    if name is None or type(name) in (int, str):
+    if name is None or isinstance(name, (int, str)):
         return name
     if isinstance(name, (Tensor, np.ndarray, np.generic)):
         values = name.reshape(-1).tolist()

@@ -111,7 +111,7 @@ class Result:
         if (classes := self._credit.classes) is None:
             return {}
         rows = zip(classes.names, *self._class_counts(classes), strict=True)
-        return {name: detections for name, labels, detections in rows if detections and not labels}
+        return {name: detections for name, labels, detections in rows if name and detections and not labels}
 
     def _mean(self, name: str) -> float | None:
         if self._found.scores is None:

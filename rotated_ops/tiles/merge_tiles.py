@@ -184,7 +184,7 @@ def _join(pieces: Tensor, group: Tensor) -> Tensor:
         own = pieces[starts[rows, None] + torch.arange(size, device=rows.device)]
         rough = min_area_box(to_corners(own).flatten(1, 2))
         # Long pieces whose angles are a little off would make a thin object twice as wide, so they are lined up first.
-        _, _, turn = nearest_spelling(*own[..., 2:].unbind(-1), rough[:, 4:])
+        _, _, turn = nearest_spelling(own[..., 2], own[..., 3], own[..., 4], rough[:, 4:])
         own[..., 4] -= turn.where(turn.abs() < _MAX_ANGLE_ERROR, 0)
         joints[rows] = min_area_box(to_corners(own).flatten(1, 2))
     return joints
