@@ -1,5 +1,5 @@
 // The frame of both poolers' backward passes. Each task owns some channels of one image and adds to
-// them in the order of the RoIs. So there are no atomics, and the thread count does not matter.
+// them in a fixed order. So there are no atomics, and the thread count does not matter.
 #pragma once
 
 #include <algorithm>
@@ -72,7 +72,7 @@ template <class S> class GradientSummer {
   }
 
   const PoolShape shape;
-  const RoiGroups groups;
+  RoiGroups groups;
   int threads;
   int64_t blocks;  // of each image
 

@@ -114,7 +114,8 @@ void pool(int available_threads, Make make, const View& maps, RoiTable table, co
   const Strides strides = strides_of(maps);
   const Result<S> out{pooled.strided<S>(), argmax, strides_of(pooled)};
   const PoolShape shape = pool_shape(maps, pooled);
-  const RoiGroups groups(table, shape);
+  RoiGroups groups(table, shape);
+  if (shape.bins_h * shape.bins_w > 1) groups.sort_by_place(table, shape);
   const int64_t bins = shape.bins_h * shape.bins_w, cells = shape.height * shape.width, channels = shape.channels;
   prefer_huge_pages(out.values, shape.rois * out.strides.item * sizeof(S));
   prefer_huge_pages(argmax, shape.rois * out.strides.item * sizeof(int32_t));
@@ -177,9 +178,12 @@ void pool(int available_threads, Make make, const View& maps, RoiTable table, co
                   planes.channels, lo(kRows, planes.channels - c), lo<int64_t>(256, cells - cell));
       }
     }
-    for (int64_t count = groups.count(image), i = part * count / parts; i < (part + 1) * count / parts; ++i) {
+    // Threads that went through the result side by side would each clear the same fresh pages.
+    const int64_t begin = part * groups.count(image) / parts, count = (part + 1) * groups.count(image) / parts - begin;
+    for (int64_t i = 0; i < count; ++i) {
       poll_interrupt();
-      pool_from_lists(groups.rois(image)[i], {slab, planes.channels, 1, planes.channels}, first, worker);
+      const int64_t roi = groups.rois(image)[begin + (i + count * worker / threads) % count];
+      pool_from_lists(roi, {slab, planes.channels, 1, planes.channels}, first, worker);
     }
   });
 }

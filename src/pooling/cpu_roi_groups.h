@@ -1,6 +1,7 @@
 // The RoIs of each image that one map pools.
 #pragma once
 
+#include <algorithm>
 #include <numeric>
 #include <sstream>
 #include <stdexcept>
@@ -30,7 +31,23 @@ class RoiGroups {
     }
   }
 
-  // An image's rows of the table, in rising order.
+  // Orders each image's RoIs along bands of the map, so that each finds the cells of the last few in the cache.
+  void sort_by_place(RoiTable table, const PoolShape& shape) {
+    constexpr int64_t kBandRows = 32, kCachedFeatures = 1 << 20;
+    if (shape.height * shape.width * shape.channels <= kCachedFeatures) return;
+    std::vector<std::pair<int64_t, int64_t>> keyed(total());
+    for (int64_t i = 0; i < total(); ++i) {
+      const auto cell = [&](int k, int64_t size) {
+        return int64_t(clamp(roi_field(table, rois_[i], k) * table.spatial_scale, 0.0, double(size)));
+      };
+      keyed[i] = {cell(2, shape.height) / kBandRows * (shape.width + 1) + cell(1, shape.width), rois_[i]};
+    }
+    for (int64_t image = 0; image < shape.images; ++image)
+      std::sort(keyed.begin() + starts_[image], keyed.begin() + starts_[image + 1]);
+    for (int64_t i = 0; i < total(); ++i) rois_[i] = keyed[i].second;
+  }
+
+  // An image's rows of the table, in rising order unless they were sorted.
   const int64_t* rois(int64_t image) const { return rois_.data() + starts_[image]; }
   int64_t count(int64_t image) const { return starts_[image + 1] - starts_[image]; }
   // Of all images, which follow each other from rois(0) on.

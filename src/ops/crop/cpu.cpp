@@ -70,6 +70,37 @@ template <class S, class T> class Sampler {
       update(x, [&](auto& own) { frame.add(line.at(columns + Pixels(x)), shape_, read, own); });
   }
 
+  // A turned row of the crop meets new lines of the image here and there, and each would stall it. So all lines
+  // under a quadrilateral are asked for at once, if they fit the cache.
+  void prefetch(const Point<T> (&corners)[4]) const {
+    constexpr int kMostRows = 512, kLine = 64, kMostLinesInRow = 16;
+    const T last_x = shape_.width - 1, last_y = shape_.height - 1;
+    const auto row_at = [&](T y) { return int(clamp(y, T(0), last_y)); };
+    int top = INT32_MAX, bottom = 0;
+    for (const Point<T>& corner : corners) top = lo(top, row_at(corner.y)), bottom = hi(bottom, row_at(corner.y + 1));
+    if (bottom - top >= kMostRows) return;
+    T lefts[kMostRows], rights[kMostRows];
+    std::fill_n(lefts, bottom - top + 1, last_x), std::fill_n(rights, bottom - top + 1, T(0));
+    for (int i = 0; i < 4; ++i) {
+      Point<T> a = corners[i], b = corners[(i + 1) % 4];
+      if (a.y > b.y) std::swap(a, b);
+      const T slope = (b.x - a.x) / hi(b.y - a.y, T(1));
+      for (int y = row_at(a.y), end = row_at(b.y + 1); y <= end; ++y) {
+        const T x = clamp(a.x + slope * clamp(y - a.y, T(0), hi(b.y - a.y, T(1))), T(0), last_x);
+        lefts[y - top] = lo(x, lefts[y - top]), rights[y - top] = hi(x, rights[y - top]);
+      }
+    }
+    for (int j = 0; j < (interleaved_ ? 1 : kCropChannels); ++j) {
+      for (int y = top; y <= bottom; ++y) {
+        const auto line = [&](T x) {
+          return uintptr_t(planes_[j] + (y * shape_.width + int(x)) * cell_stride_) / kLine;
+        };
+        const uintptr_t first = line(lefts[y - top]), last = lo(line(rights[y - top] + 2), first + kMostLinesInRow);
+        for (uintptr_t at = first; at <= last; ++at) __builtin_prefetch(reinterpret_cast<void*>(at * kLine));
+      }
+    }
+  }
+
  private:
   struct alignas(64) Places {
     uint32_t offsets[kRun];
@@ -197,6 +228,7 @@ template <class T, class S> RO_FLATTEN void crop_rows(const S* image, Strides fr
   const int filled = has_no_value ? 0 : int(clamp<int64_t>(width, 0, shape.bins_w));
   for (int64_t first = 0; first < shape.channels; first += kCropChannels) {
     const Sampler<S, T> sampler(image, from, first, shape);
+    sampler.prefetch({frame.at(0, top), frame.at(filled, top), frame.at(filled, bottom), frame.at(0, bottom)});
     const int channels = int(lo<int64_t>(kCropChannels, shape.channels - first));
     for (int y = top; y < bottom; ++y) {
       S* row = out + first * to.channel + y * shape.bins_w * to.cell;

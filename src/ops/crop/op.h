@@ -86,14 +86,13 @@ template <class T> class CropFrame {
   // Calls visit(SampleLine<D>) for each sample of the pixels of row y.
   template <class D, class F> RO_INLINE void each_line(int y, F visit) const {
     for (int row = 0; row < rows_; ++row) {
-      const T v = y + (row + T(0.5)) * per_rows_;
-      const auto linear = [&](const Blend& b) {
-        return typename SampleLine<D>::Linear{D(mad(v, b.by_y, b.start)), D(mad(v, b.by_both, b.by_x))};
-      };
-      SampleLine<D> line{linear(across_), linear(down_), linear(total_), D(0)};
+      SampleLine<D> line = line_at<D>(y + (row + T(0.5)) * per_rows_);
       for (int column = 0; column < columns_; ++column) line.offset = D((column + T(0.5)) * per_columns_), visit(line);
     }
   }
+
+  // A point of the crop, on the image.
+  RO_INLINE Point<T> at(T x, T y) const { return line_at<T>(y).at(x); }
 
   // Adds the sample at a place anywhere. read(y, left, right) gives the Neighbours in two columns of a row.
   template <class D, class Read>
@@ -114,6 +113,14 @@ template <class T> class CropFrame {
   struct Blend {
     T start, by_x, by_y, by_both;
   } across_, down_, total_;
+
+  template <class D> RO_INLINE SampleLine<D> line_at(T y) const {
+    const auto linear = [&](const Blend& b) {
+      return typename SampleLine<D>::Linear{D(mad(y, b.by_y, b.start)), D(mad(y, b.by_both, b.by_x))};
+    };
+    return {linear(across_), linear(down_), linear(total_), D(0)};
+  }
+
   T per_rows_, per_columns_;
   int rows_, columns_;
 };

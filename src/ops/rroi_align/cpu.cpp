@@ -107,8 +107,9 @@ void spread_gradients(int threads, const View& grad, RoiTable table, const View&
   const bool few = shape.channels <= kFewChannels;
   // Turning the sums to NCHW pays once there is about a tap for each cell.
   const bool crowded = 8 * shape.rois * bins > shape.images * shape.height * shape.width;
-  const GradientSummer<S> summer(threads, table, input_grad, grad,
-                                 {kSlabChannels<T>, crowded && !few && shape.channels >= kLanes<T>});
+  GradientSummer<S> summer(threads, table, input_grad, grad,
+                           {kSlabChannels<T>, crowded && !few && shape.channels >= kLanes<T>});
+  if (bins > 1) summer.groups.sort_by_place(table, shape);
   RoiLists<MakeAlignReader<T>> lists(summer.threads, {sampling_ratio}, table, shape);
   if (summer.blocks > 1) lists.keep(summer.groups.rois(0), summer.groups.total(), summer.threads);
   std::vector<Spreader<S>> spreaders(summer.threads);
