@@ -70,7 +70,7 @@ class Job:
             boxes=self.count,
             min_speedup=least,
             moved_bytes=moved,
-            near_limit=self.channels_last and self.shape == LARGE_MAP,
+            near_limit=self.channels_last and self.backward and self.shape == LARGE_MAP,
         )
 
 
@@ -113,12 +113,12 @@ def aligning(device: str) -> Iterator[Row]:
     yield row(job(LARGE_MAP, True), 12 if gpu else 10)
     yield row(job(LARGE_MAP), 8 if gpu else 6)
     yield row(job(LARGE_MAP, size=(14, 14)))
-    yield row(job(LARGE_MAP, size=(8, 64)))
+    yield row(Job(device, 250, LARGE_MAP, size=(8, 64)), 2)
     yield row(job(LARGE_MAP), ratio=0)
     yield row(job((2, 3, 256, 256)), None if gpu else 4)
     yield row(job((2, 1024, 64, 64)))
     yield row(Job(device, 16, LARGE_MAP))
-    yield row(job(LARGE_MAP, dtype=torch.half))
+    yield row(Job(device, 4096 if gpu else 200, LARGE_MAP, dtype=torch.half), 2)
     if gpu:
         usual = row(job(LARGE_MAP))
         strict = Contender(partial(_deterministically, usual.ours.call))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from itertools import pairwise
 from types import ModuleType
 from typing import Any
@@ -127,19 +128,24 @@ def _align(
 def turn_channels(pooled: Tensor, angles: Tensor, orientations: int) -> Tensor:
     """Shifts each run of `orientations` channels round by its RoI's angle."""
     count, channels, height, width = pooled.shape
-    if channels % whole_number("orientations", orientations, 1):
+    if whole_number("orientations", orientations, 1) == 1:
+        return pooled
+    if channels % orientations:
         raise ValueError(f"orientations: expected a divisor of the {channels} channels, got {orientations}")
     steps = reduce_turns(angles.to(geometry_dtype(rois=angles))) * (orientations / math.tau)
     # The result jumps at each whole step, so the angle that is nearest to one must count as exactly that.
     steps = steps.round().where((steps - steps.round()).abs() <= torch.finfo(steps.dtype).eps * steps.abs(), steps)
-    whole = steps.floor()
-    first = (-whole).remainder(orientations).nan_to_num(0).long()
-    order = (first[:, None] + torch.arange(orientations + 1, device=pooled.device)) % orientations
-    runs = pooled.reshape(count, channels // orientations, orientations, height * width)
-    turned = runs.gather(2, order[:, None, :, None].expand(-1, runs.shape[1], -1, runs.shape[3]))
-    share = (steps - whole).to(pooled.dtype)[:, None, None, None]
-    mixed = torch.lerp(turned[:, :, :-1], turned[:, :, 1:], share).reshape(pooled.shape)
-    return mixed.contiguous(memory_format=torch.channels_last) if feature_maps.is_channels_last(pooled) else mixed
+    whole, turns = steps.floor(), torch.arange(orientations, device=pooled.device)
+    share, whole = (steps - whole)[:, None, None], whole[:, None, None]
+    distance = (turns - turns[:, None] + whole) % orientations
+    # A matrix for each RoI is several times as quick as gathering the channels.
+    mixing = ((distance == 0) * (1 - share) + (distance == 1) * share).to(pooled.dtype)
+    runs, bins, kind = channels // orientations, height * width, pooled.device.type
+    with torch.autocast(kind, enabled=False) if kind != "meta" else nullcontext():
+        if not feature_maps.is_channels_last(pooled):
+            return (mixing[:, None] @ pooled.reshape(count, runs, orientations, bins)).reshape(pooled.shape)
+        mixed = pooled.permute(0, 2, 3, 1).reshape(count, bins * runs, orientations) @ mixing.mT
+        return mixed.reshape(count, height, width, channels).permute(0, 3, 1, 2)
 
 
 # A bin's taps are listed in memory, four a sample.
