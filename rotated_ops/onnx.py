@@ -7,7 +7,9 @@ from typing import Any
 import torch
 
 from . import _portable
+from ._core import exportable
 from ._core.extras import require
+from ._core.modes import mode
 
 __all__ = ["export"]
 
@@ -31,17 +33,29 @@ def export(model: Any, args: Any = (), path: str | os.PathLike[str] | None = Non
     """
     require("onnxscript", "onnx")
     if isinstance(model, torch.export.ExportedProgram):
-        ours = torch.ops.rotated_ops
-        model = model.run_decompositions(
-            {getattr(ours, name).default: partial(_portable.export, name) for name in ours}
-        )
-        # Any other sort becomes a TopK, which is stable too.
-        model = model.run_decompositions(
-            {torch.ops.aten.sort.stable: lambda keys, stable, dim=-1, descending=False: keys.sort(dim, descending)}
-        )
+        model = _without_kernels(model)
     try:
         return torch.onnx.export(model, args, path, **{"dynamo": True, "verbose": False, **options})
     except torch.onnx.OnnxExporterError as error:
         if type(error.__cause__) in (ValueError, TypeError, NotImplementedError):
             raise error.__cause__ from None  # type: ignore[misc]
         raise
+
+
+def _without_kernels(program: torch.export.ExportedProgram) -> torch.export.ExportedProgram:
+    def sort(
+        values: torch.Tensor, *, stable: bool, dim: int = -1, descending: bool = False
+    ) -> tuple[torch.Tensor, ...]:
+        order = exportable.stable_argsort(values.transpose(dim, -1), descending).transpose(dim, -1)
+        return values.gather(dim, order), order
+
+    # torch exports none of these, and our functions in plain torch may have recorded them.
+    table: dict[Any, Any] = {torch.ops.aten.sort.stable: sort, torch.ops.aten.hypot.default: exportable.hypot}
+    table[torch.ops.aten.argsort.stable] = lambda *args, **options: sort(*args, **options)[1]
+    for name in torch.ops.rotated_ops:
+        table[getattr(torch.ops.rotated_ops, name).default] = partial(_portable.export, name)
+    mode.is_for_onnx = True
+    try:
+        return program.run_decompositions(table)
+    finally:
+        mode.is_for_onnx = False

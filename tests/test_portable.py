@@ -224,6 +224,17 @@ def test_corners_and_containment(dtype):
     check(ro.points_in_boxes, torch.rand(80, 2) * 100, boxes)
 
 
+@pytest.mark.parametrize("first", [False, True])
+def test_points_in_boxes3d(first):
+    for count in (0, 70):
+        check(
+            ro.points_in_boxes3d,
+            torch.rand(2, 90, 3) * torch.tensor([30, 30, 3]),
+            spoiled(random_boxes3d(count)),
+            first=first,
+        )
+
+
 def test_min_area_box(dtype):
     quads = ro.to_corners(random_boxes(500).to(dtype)) + torch.randn(500, 4, 2) / 4
     quads[0, 1, 0], quads[1, 0, 1] = NAN, INF

@@ -29,8 +29,16 @@ def atan2(y: Tensor, x: Tensor) -> Tensor:
     return angle.where(y >= 0, -angle)
 
 
-def stable_argsort(values: Tensor, descending: bool = False) -> Tensor:
-    """Along the last axis. ONNX has only TopK, which is stable, and leaves the place of NaN open."""
-    if in_onnx_export():
-        return values.topk(values.shape[-1], largest=descending).indices
-    return values.argsort(dim=-1, descending=descending, stable=True)
+def stable_argsort(values: Tensor, descending: bool = False, most: int | None = None) -> Tensor:
+    """The first `most` indices, along the last axis. In ONNX the place of NaN is left open."""
+    if not in_onnx_export():
+        return values.argsort(dim=-1, descending=descending, stable=True)[..., :most]
+    size = values.shape[-1]
+    count = min(most, size) if most and type(most) is type(size) is int else size
+    best, order = values.topk(count, largest=descending)
+    # ONNX has only TopK, and OpenVINO's shuffles equal values. So a second one goes by run of equal values and index.
+    runs = (best != torch.cat([best[..., :1], best[..., :-1]], -1)).float().cumsum(-1).long()
+    runs = (runs[..., -1:] + (values != best[..., -1:]).long()).scatter(-1, order, runs)
+    coarse = (size // 2**15 + 1) * (size // 2**15 + 1)  # so that the keys fit OpenVINO's 32 bits
+    indices = torch.arange(size, device=values.device).div(coarse, rounding_mode="trunc")
+    return (runs * (size // coarse + 1) + indices).topk(count, largest=False).indices[..., :most]

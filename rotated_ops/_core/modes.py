@@ -13,6 +13,8 @@ Function = TypeVar("Function", bound=Callable[..., object])
 class _Mode(threading.local):
     def __init__(self) -> None:
         self.is_portable = False
+        self.is_for_onnx = False
+        """Set while a program is prepared for torch's exporter, which has a flag of its own."""
 
 
 mode = _Mode()
@@ -46,7 +48,7 @@ def asked_while_compiling(function: Function) -> Function:
 
 @asked_while_compiling  # or the compiler would answer False by itself
 def in_onnx_export() -> bool:
-    return torch.onnx.is_in_onnx_export()
+    return mode.is_for_onnx or torch.onnx.is_in_onnx_export()
 
 
 @asked_while_compiling

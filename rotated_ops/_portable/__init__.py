@@ -11,7 +11,7 @@ from .box_iou import box_iou
 from .min_area_box import min_area_box
 from .nms import nms, nms_padded
 from .overlapping_pairs import overlapping_pairs
-from .points_in_boxes import points_in_boxes
+from .points_in_boxes import points_in_boxes, points_in_boxes3d
 from .rroi_align import rroi_align
 from .rroi_pool import rroi_pool
 from .soft_nms import soft_nms
@@ -20,7 +20,7 @@ from .to_corners import to_corners
 TWINS: dict[str, Callable[..., Any]] = {
     twin.__name__: twin
     for twins in (
-        (box_iou, box3d_iou, overlapping_pairs, min_area_box, points_in_boxes, to_corners),
+        (box_iou, box3d_iou, overlapping_pairs, min_area_box, points_in_boxes, points_in_boxes3d, to_corners),
         (nms, nms_padded, soft_nms, rroi_align, rroi_pool),
     )
     for twin in twins

@@ -10,11 +10,11 @@ from torch.nn.functional import pad
 
 from .._core.angles import QUARTER_TURN
 from .._core.checks import geometry_dtype
-from .._core.modes import in_onnx_export
+from .._core.exportable import stable_argsort
 from ..functional._detections import check_detections, check_threshold
 from ..functional.nms import nms_padded_op
 from ._geometry import along_axes, bounds, meet, overlap, prepare
-from ._loops import is_fixed, repeat
+from ._loops import repeat
 
 # Small blocks waste turns. Large ones compare boxes that a better one would have removed.
 _BLOCK = 64
@@ -45,7 +45,7 @@ def nms(
     if scores.is_floating_point():  # NaN ranks below -inf
         keys = scores[None].to(geometry_dtype(scores=scores))
         keys = keys.maximum(_lowest(keys)).masked_fill(keys.isnan(), -math.inf)
-    keys, order = _ranking(keys, None)
+    order = stable_argsort(keys, True)
     limit = scores.shape[0] if max_output is None else max_output
     labels = None if labels is None else labels[None]
     kept = _greedy(boxes[None], labels, order, torch.ones_like(order), limit, rule, _reach(threshold, mode), False)
@@ -64,7 +64,8 @@ def nms_padded(
     nms_padded_op.fake(boxes, scores, labels, threshold, max_output, min_score, max_candidates)
     keys = scores.to(geometry_dtype(scores=scores))
     keys = keys.where(~keys.isnan(), _lowest(keys) if min_score is None else -math.inf)
-    keys, order = _ranking(keys, max_candidates)
+    order = stable_argsort(keys, True, max_candidates)
+    keys = keys.gather(1, order)
     wanted = keys > -math.inf if min_score is None or min_score == -math.inf else keys >= min_score
     rule: Rule = lambda better, worse: overlap(worse, better, "iou") > threshold  # noqa: E731
     kept = _greedy(boxes, labels, order, wanted.long(), max_output, rule, _reach(threshold, "iou"), True)
@@ -76,15 +77,6 @@ def _lowest(like: Tensor) -> Tensor:
     # Exporters round numbers to float32, so float64's own lowest would become -inf.
     lowest = like.new_full((), torch.finfo(torch.float32).min)
     return lowest * (-lowest) ** 7 if like.dtype == torch.float64 else lowest
-
-
-def _ranking(keys: Tensor, most: int | None) -> Sequence[Tensor]:
-    """The best keys of each row, and their indices. Ties go to the lower index."""
-    if in_onnx_export():  # ONNX has no sort, but its TopK is stable
-        ranked = keys.topk(min(most, keys.shape[1]) if most and is_fixed(most, keys.shape[1]) else keys.shape[1])
-    else:
-        ranked = keys.sort(dim=1, descending=True, stable=True)  # type: ignore[assignment]
-    return [values[:, :most] for values in ranked]
 
 
 def _slots(kept: Tensor, limit: int) -> Tensor:
