@@ -16,7 +16,7 @@ import mmcv
 import mmrotate
 import torch
 from mmdet.structures import DetDataSample
-from mmengine import Config
+from mmengine import Config, MMLogger
 from mmengine.optim import build_optim_wrapper
 from mmengine.structures import InstanceData
 from mmrotate.registry import MODELS
@@ -63,6 +63,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     args = parser.parse_args()
     torch.set_num_threads(1)
+    MMLogger.get_instance("benchmark", log_level="ERROR")
     register_all_modules()
 
     rows = []

@@ -6,7 +6,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._core.angles import cos_sin
 from .._core.arrays import Array, ArrayLike, like_inputs
 from .._core.checks import positive_number
 from .._core.items import BOX, POINT
@@ -37,7 +36,7 @@ class DistanceCoder:
     def encode(self, boxes: ArrayLike[Array], points: ArrayLike[Array]) -> Array:
         """The distances from each point to its box's sides, and the box's angle."""
         (x, y, w, h, angle), (point_x, point_y), any_tensor = _fields("boxes", boxes, points)
-        (cos, sin), dx, dy = cos_sin(angle), point_x - x, point_y - y
+        cos, sin, dx, dy = angle.cos(), angle.sin(), point_x - x, point_y - y
         along, across, half_w, half_h = dx * cos + dy * sin, dy * cos - dx * sin, w / 2, h / 2
         sides = [half_w + along, half_h + across, half_w - along, half_h - across]
         if self.max_distance is not None:
@@ -47,7 +46,7 @@ class DistanceCoder:
     def decode(self, distances: ArrayLike[Array], points: ArrayLike[Array]) -> Array:
         """The boxes that the distances and angles stand for."""
         (left, top, right, bottom, angle), (x, y), any_tensor = _fields("distances", distances, points)
-        (cos, sin), along, across = cos_sin(angle), (right - left) / 2, (bottom - top) / 2
+        cos, sin, along, across = angle.cos(), angle.sin(), (right - left) / 2, (bottom - top) / 2
         centre = x + (along * cos - across * sin), y + (along * sin + across * cos)
         box = torch.broadcast_tensors(*centre, left + right, top + bottom, angle)
         return like_inputs(torch.stack(box, dim=-1), any_tensor)
