@@ -8,6 +8,9 @@ from .._core.checks import geometry_dtype
 from .._core.items import BOX3D
 from ..functional.to_corners import to_corners_op
 
+# Where each corner's x, y and z lie in a row of the footprint's four corners, the bottom and the top.
+_PLACES = [place for level in (8, 9) for corner in range(4) for place in (2 * corner, 2 * corner + 1, level)]
+
 
 def box3d_corners(boxes: ArrayLike[Array]) -> Array:
     """The eight corners of upright 3D boxes. It is differentiable.
@@ -26,12 +29,12 @@ def box3d_corners(boxes: ArrayLike[Array]) -> Array:
             [-2., -1.,  2.]])
     """
     (tensor,), any_tensor = to_tensors(boxes=(boxes, BOX3D))
-    leading = BOX3D.leading("boxes", tensor)
+    BOX3D.leading("boxes", tensor)
     tensor = tensor.to(geometry_dtype(boxes=tensor))
-    z, half = tensor[..., 2], tensor[..., 5] / 2
-    outline = to_corners_op(footprints(tensor))[..., None, :, :].expand(*leading, 2, 4, 2)
-    levels = torch.stack([z - half, z + half], dim=-1)[..., None, None].expand(*leading, 2, 4, 1)
-    return like_inputs(torch.cat([outline, levels], dim=-1).flatten(-3, -2), any_tensor)
+    z, half = tensor[..., 2:3], tensor[..., 5:6] / 2
+    values = torch.cat([to_corners_op(footprints(tensor)).flatten(-2), z - half, z + half], dim=-1)
+    places = torch.tensor(_PLACES, device=tensor.device).expand(*values.shape[:-1], -1)
+    return like_inputs(values.gather(-1, places).unflatten(-1, (8, 3)), any_tensor)
 
 
 def footprints(boxes: Tensor) -> Tensor:

@@ -20,15 +20,16 @@ template <class T, int kMaxColumns> class ColumnIndex {
   struct Columns {
     uint64_t words[kWords];
 
-    RO_INLINE int count() const {
+    // These read the first `used` words.
+    RO_INLINE int count(int used) const {
       int sum = 0;
-      for (const uint64_t word : words) sum += __builtin_popcountll(word);
+      for (int w = 0; w < used; ++w) sum += __builtin_popcountll(words[w]);
       return sum;
     }
 
     // Writes column * kWidth + lane for each. Most words hold very few, and those cost no branch.
-    RO_INLINE void list(int lane, Int<T>* to) const {
-      for (int w = 0; w < kWords; ++w) {
+    RO_INLINE void list(int used, int lane, Int<T>* to) const {
+      for (int w = 0; w < used; ++w) {
         uint64_t word = words[w];
         Int<T>* const end = to + __builtin_popcountll(word);
         do {

@@ -35,7 +35,7 @@ template <class Kind, class T, class Out> class OverlapTile {
   }
 
   RO_FLATTEN void fill(const T* a, int64_t rows, Out* out) {
-    const bool indexed = rows >= kIndexedRows && packs_ >= kIndexedPacks;
+    const bool indexed = packs_ > 1 && rows >= kIndexedRows + kIndexedPacks / packs_;
     if (indexed) index_.build(bounds_, columns_);
     for (int64_t first = 0; first < rows; first += kWidth, out += kWidth * pitch_) {
       const int count = int(lo<int64_t>(kWidth, rows - first));
@@ -55,8 +55,8 @@ template <class Kind, class T, class Out> class OverlapTile {
   }
 
  private:
-  // Building the index costs about as much as scanning this many rows.
-  static constexpr int kIndexedRows = 48, kIndexedPacks = 16;
+  // Building the index costs about as much as scanning this many rows, and this many packs more.
+  static constexpr int kIndexedRows = 32, kIndexedPacks = 1024;
   // The index does not pay once a row is near more than one in this many columns.
   static constexpr int kCrowded = 10;
 
@@ -88,9 +88,9 @@ template <class Kind, class T, class Out> class OverlapTile {
   // Queues the columns that the index finds, unless they are too many.
   RO_INLINE bool look_up_row(const Bounds<Ints>& slabs, int lane) {
     const auto near = index_.near(slabs, lane);
-    const int count = near.count();
+    const int words = (columns_ + 63) / 64, count = near.count(words);
     if (count * kCrowded > columns_) return false;
-    near.list(lane, queue_ + queued_);
+    near.list(words, lane, queue_ + queued_);
     queued_ += count;
     return true;
   }

@@ -1,5 +1,5 @@
 // A lane is an anchor.
-#include <algorithm>
+#include <vector>
 
 #include "ops/match_anchors/op.h"
 #include "runtime/cpu/boxes.h"
@@ -9,13 +9,15 @@
 namespace rotated_ops {
 namespace {
 
-// Stores `value` while replaces(value, stored).
-template <class U, class F> void improve(U* word, U value, F replaces) {
-  U stored = __atomic_load_n(word, __ATOMIC_RELAXED);
-  while (replaces(value, stored) &&
-         !__atomic_compare_exchange_n(word, &stored, value, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
+// The first of a gt's best anchors, among those that one thread has seen.
+template <class T> struct Leader {
+  T overlap = 0;
+  int32_t anchor = Matching<T>::kNoAnchor;
+
+  void offer(Leader other) {
+    if (other.overlap > overlap || (other.overlap == overlap && other.anchor < anchor)) *this = other;
   }
-}
+};
 
 template <class T> RO_INLINE T record_of(const Matching<T>& m, int64_t j) {
   return bit_cast<T>(__atomic_load_n(m.best_overlap + j, __ATOMIC_RELAXED));
@@ -32,7 +34,7 @@ template <class T> void prepare_largest_first(const Matching<T>& m) {
   for (int64_t j = 0; j < m.gt_count; ++j) m.prepare(j, order[j].index);
 }
 
-// Calls lead(j, their highest overlap, lanes) where some lanes overlap gt j at least as much as any anchor so far. A
+// Calls lead(j, overlap, lane) where the best lane overlaps gt j at least as much as any anchor so far. A
 // register of gt at a time is first tested against all lanes together, by place and by area.
 template <class T, class Scan, class Lead> RO_INLINE void scan_gt(const Matching<T>& m, Scan& scan, Lead lead) {
   using V = Pack<T>;
@@ -55,32 +57,26 @@ template <class T, class Scan, class Lead> RO_INLINE void scan_gt(const Matching
       const T record = records[lowest_bit(near)];
       m.meet(scan, j, record, [&](V iou) {
         weakest = lowest(scan.aligned.overlap);
-        if (const uint32_t lanes = ((iou >= V(record)) & (iou > V(0))).bits()) lead(j, highest(iou)[0], lanes);
+        if (!any((iou >= V(record)) & (iou > V(0)))) return;
+        const V best = highest(iou);
+        lead(j, best[0], lowest_bit((iou == best).bits()));
       });
     }
   }
 }
 
-template <class T> RO_FLATTEN void label(const Matching<T>& m, int64_t first, int count) {
-  uint32_t contenders = 0;
+template <class T> RO_FLATTEN void label(const Matching<T>& m, int64_t first, int count, Leader<T>* leaders) {
   typename Matching<T>::template Scan<Pack<T>> scan{load_boxes(m.anchors + 5 * first, count)};
-  scan_gt(m, scan, [&](int64_t j, T highest, uint32_t lanes) {
-    contenders |= lanes;
-    improve(m.best_overlap + j, bit_cast<typename Matching<T>::Bits>(highest), std::greater<>());
+  scan_gt(m, scan, [&](int64_t j, T overlap, int lane) {
+    leaders[j].offer({overlap, int32_t(first + lane)});
+    // This may overwrite another thread's higher record, which only costs time.
+    __atomic_store_n(m.best_overlap + j, bit_cast<typename Matching<T>::Bits>(overlap), __ATOMIC_RELAXED);
   });
   const auto outcome = m.outcome_of(scan);
   for (int lane = 0; lane < count; ++lane) {
     m.labels[first + lane] = outcome.label[lane], m.indices[first + lane] = outcome.index[lane];
-    m.contending_gt[first + lane] = contenders >> lane & 1 ? int32_t(scan.aligned.gt[lane]) : -1;
+    m.contending_gt[first + lane] = int32_t(scan.aligned.gt[lane]);
   }
-}
-
-template <class T> RO_FLATTEN void claim(const Matching<T>& m, int64_t first, int count) {
-  if (*std::max_element(m.contending_gt + first, m.contending_gt + first + count) < 0) return;
-  auto scan = m.scan_for_records(load_boxes(m.anchors + 5 * first, count));
-  scan_gt(m, scan, [&](int64_t j, T, uint32_t lanes) {
-    improve(m.best_anchor + j, int32_t(first + lowest_bit(lanes)), std::less<>());
-  });
 }
 
 }  // namespace
@@ -93,11 +89,14 @@ void match_anchors(Queue queue, const View& anchors, const View& gt, MatchRule r
     for (int64_t image = 0; image < batch.images; ++image) {
       const Matching<T> m = batch.of_image(image);
       prepare_largest_first(m);
-      for (auto step : {label<T>, claim<T>}) {
-        parallel_ranges(m.anchor_count, kLanes<T>, threads,
-                        [&](int64_t begin, int64_t end, int) { step(m, begin, int(end - begin)); });
+      std::vector<Leader<T>> leaders(threads * m.gt_count);
+      parallel_ranges(m.anchor_count, kLanes<T>, threads, [&](int64_t begin, int64_t end, int worker) {
+        label(m, begin, int(end - begin), leaders.data() + worker * m.gt_count);
+      });
+      for (int64_t j = 0; j < m.gt_count; ++j) {
+        for (int worker = 1; worker < threads; ++worker) leaders[j].offer(leaders[worker * m.gt_count + j]);
+        m.best_anchor[j] = leaders[j].anchor, m.promote(j);
       }
-      for (int64_t j = 0; j < m.gt_count; ++j) m.promote(j);
     }
   });
 }

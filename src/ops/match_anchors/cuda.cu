@@ -41,7 +41,8 @@ template <class T> __global__ void claim(const Matching<T> batch) {
   if (thread_in_grid() >= batch.images * batch.anchor_count || batch.contending_gt[thread_in_grid()] < 0) return;
   const Matching<T> m = batch.of_image(thread_in_grid() / batch.anchor_count);
   const int64_t i = thread_in_grid() % m.anchor_count;
-  auto scan = m.scan_for_records(read_box(m.anchors + 5 * i));
+  // With bests that nothing beats, only the gt's records can make the scan measure a pair.
+  typename Matching<T>::template Scan<T> scan{read_box(m.anchors + 5 * i), {T(2)}, {T(2)}};
   scan_gt(m, scan, [&](int64_t j, auto) { atomicMin(m.best_anchor + j, int32_t(i)); });
 }
 

@@ -1,7 +1,7 @@
 // Labels anchors against ground truth without their matrix. A backend loops over these steps:
 //  1. prepare each gt;
 //  2. scan each anchor, raising each gt's best overlap to what is reported;
-//  3. scan again the few anchors that reached a best, lowering the best anchor of each gt they tie;
+//  3. find each gt's first anchor with that overlap: the CPU notes it on the way, and CUDA scans a few anchors again;
 //  4. `promote` each gt's best anchor.
 // A scan measures only the pairs that a cheap bound cannot rule out.
 #pragma once
@@ -42,7 +42,7 @@ template <class T> struct Matching {
   T* areas;
   Bits* best_overlap;
   int32_t *gt_indices, *best_anchor;
-  // For an anchor that may be some gt's best, its own best gt within the angle; otherwise -1.
+  // For an anchor that may be some gt's best, its own best gt within the angle. CUDA marks the others with -1.
   int32_t* contending_gt;
 
   Matching(const View& anchors, const View& gt, MatchRule rule, const View& labels, const View& indices,
@@ -113,11 +113,6 @@ template <class T> struct Matching {
     const Like<V, Int<T>> index(gt_indices[j]);
     scan.overall.offer(iou, index), scan.aligned.offer(aligned_iou, index);
     report(aligned_iou);
-  }
-
-  // A scan that only the gt's records can make measure a pair.
-  template <class V> static RO_INLINE Scan<V> scan_for_records(const Box<V>& anchor) {
-    return {anchor, {V(2)}, {V(2)}};
   }
 
   template <class V> struct Outcome {
