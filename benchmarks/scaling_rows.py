@@ -82,8 +82,7 @@ def second_thread(device: str) -> Iterator[Row]:
             ops.nms_padded, boxes.view(16, -1, 5), scores[:32_000].view(16, -1), 0.5, 2000
         ),
         "`min_area_box`, 100,000 sets": partial(ops.min_area_box, ops.to_corners(scenes.scattered(100_000))),
-        **{f"`RRoIPool`, {row.name}": row.ours.call for row in itertools.islice(pooling_rows.max_pooling(device), 4)},
-        **{f"`RRoIAlign`, {row.name}": row.ours.call for row in itertools.islice(pooling_rows.aligning(device), 2)},
+        **dict(pooling_rows.large_steps(device)),
     }
     for name, call in calls.items():
         alone = Contender(partial(on_one_thread, call), name="One thread")

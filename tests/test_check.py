@@ -26,6 +26,7 @@ class EmulatedGpu:
 def run_check(monkeypatch):
     def run(gpus, *arguments, runs=1):
         monkeypatch.setattr(check, "find_gpus", lambda: gpus)
+        monkeypatch.setattr(check, "SECONDS_UNTIL_HUNG", 3600)  # the first run may have to build the emulator
         monkeypatch.setattr(check, "LEAST_RUNS", runs)
         monkeypatch.setattr(check, "MOST_RUNS", runs)
         main(["check", *arguments])
