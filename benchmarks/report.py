@@ -12,19 +12,26 @@ from .timing import duration
 ROOT = Path(__file__).parents[1]
 RESULTS = ROOT / "benchmarks/results"
 
-# The table, the start of the row's name, and its name out of context.
+# The table, a pattern in the row's name, and its name out of context. Real data comes first.
 HEADLINES = [
-    ("iou", "1,000 × 1,000, scattered", "IoU, 1,000 × 1,000, scattered"),
-    ("iou", "1,000 × 1,000, all overlapping", "IoU, 1,000 × 1,000, all overlapping"),
-    ("nms", "2,000 on 50 objects", "NMS, 2,000 boxes"),
-    ("nms", "12,000 on 200 objects", "NMS, 12,000 boxes"),
-    ("quads", "`quad_iou`, 1,000 × 1,000", "Quadrilateral IoU, 1,000 × 1,000"),
-    ("align", "1,000 RoIs, 2 × 256 × 256 × 256, channels-last", "RRoIAlign and its gradient, 1,000 RoIs"),
-    ("pool", "1,000 RoIs, 2 × 256 × 256 × 256, channels-last", "RRoIPool and its gradient, 1,000 RoIs"),
-    ("loss", "`probiou_loss`, 1,000", "ProbIoU loss and its gradient, 1,000 pairs"),
-    ("match", "129,600", "Matching 129,600 anchors to 50 objects"),
-    ("fit", "100,000", "Smallest boxes of 100,000 quadrilaterals"),
+    ("real", "ships, `nms`", "NMS of real detections of ships"),
+    ("real", "ships, `quad_nms`", "The same, as quadrilaterals"),
+    ("real", "ships of the fullest image", "IoU of the ships in one image"),
+    ("real", "`match_anchors`", "Matching anchors to a harbour's labels"),
+    ("nms", "12,000 on 200 objects", "NMS of 12,000 synthetic boxes"),
+    ("nms", "^20 on 4 objects", "NMS of 20 synthetic boxes"),
+    ("iou", "1,000 × 1,000, scattered$", "IoU of 1,000 × 1,000 scattered boxes"),
+    ("align", "1,000 RoIs, 2 × 256 × 256 × 256, NCHW$", "RRoIAlign and its gradient, 1,000 RoIs, NCHW"),
+    ("crop", "1,000 crops.*RGB, interleaved$", "1,000 crops for a text recogniser"),
 ]
+# The tables that most readers look for, in that order. The others follow.
+FIRST_TABLES = ["real", "ultralytics", "tiles", "dbnet", "nms", "iou", "quads", "align", "align_forward", "pool"]
+# A row that has only one of these beside it shows a regression, but helps nobody to choose.
+YARDSTICKS = ("Copy", "Zeros", "Function", "Forward")
+
+
+def helps_to_choose(record: Record) -> bool:
+    return bool(record["peers"] or targets(record)) or (record["baseline"] or {}).get("name") not in YARDSTICKS
 
 
 def fill(page: str, name: str, text: str) -> None:
@@ -38,6 +45,8 @@ def fill(page: str, name: str, text: str) -> None:
 
 
 def comparison(name: str, record: Record) -> dict[str, str]:
+    if not speedup(record):
+        return {"Work": name, "Ours": duration(record["seconds"]), "Fastest other": "", "Speed-up": ""}
     seconds, other = fastest_peer(record) or (record["baseline"]["seconds"], record["baseline"]["name"])
     times = {"Ours": duration(record["seconds"]), "Fastest other": f"{other}: {duration(seconds)}"}
     return {"Work": name, **times, "Speed-up": ratio(speedup(record))}
@@ -65,15 +74,14 @@ def main() -> None:
 
     tables = load("cpu")
     headlines = {
-        name: next(record for record in tables[key]["records"] if record["name"].startswith(start))
-        for key, start, name in HEADLINES
+        name: next(record for record in tables[key]["records"] if re.search(pattern, record["name"]))
+        for key, pattern, name in HEADLINES
     }
     fill("README.md", "headline", markdown([comparison(*item) for item in headlines.items()]))
     draw_chart(headlines, ROOT / "docs/figures/speedups.svg")
     fill("docs/benchmarks.md", "machine", "\n\n".join({f"{table['machine']}.": 0 for table in tables.values()}))
 
-    narrow = load("avx2")
-    everything = [*tables.values(), *({**table, "title": f"AVX2 only: {table['title']}"} for table in narrow.values())]
+    everything = [tables[key] for key in dict.fromkeys([*FIRST_TABLES, *tables]) if key in tables]
     missed = [
         {"Table": table["title"].partition(" (")[0], **comparison(record["name"], record), "Target": target}
         for table in everything
@@ -82,7 +90,11 @@ def main() -> None:
         if not met
     ]
     fill("docs/benchmarks.md", "misses", markdown(missed) if missed else "None.")
-    sections = [f"## {table['title']}\n\n{markdown(list(map(cells, table['records'])))}" for table in everything]
+    sections = [
+        f"## {table['title']}\n\n{markdown(rows)}"
+        for table in everything
+        if (rows := [cells(record) for record in table["records"] if helps_to_choose(record)])
+    ]
     fill("docs/timings.md", "tables", "\n\n".join(sections))
     fill("docs/algorithms.md", "accuracy", markdown(load("accuracy")))
 
