@@ -43,16 +43,16 @@ def peer_errors(peer: str, a: torch.Tensor, b: torch.Tensor, exact: Any) -> Any:
     return np.abs(np.array(list(map(iou, a, b))) - exact)
 
 
-def summary(errors: Any) -> str:
-    wrong, failed = int((errors > GROSS).sum()), int(np.isnan(errors).sum())
-    counts = f"; {wrong:,} wrong" * (wrong > 0) + f"; {failed:,} failed" * (failed > 0)
-    return f"{np.nanmax(errors, initial=0):.2g}{counts}"
+def summary(name: str, library: str, errors: Any) -> dict[str, str]:
+    wrong, raised = int((errors > GROSS).sum()), int(np.isnan(errors).sum())
+    counts = {"Worst error": f"{np.nanmax(errors, initial=0):.2g}", "Wrong": f"{wrong:,}", "Raised": f"{raised:,}"}
+    return {"Kind of pair": name, "Library": library, "Pairs": f"{len(errors):,}", **counts}
 
 
-def compare(name: str, count: int, names: list[str], device: str) -> tuple[dict[str, str], bool]:
-    """A row of the table, and whether we are within tolerance."""
+def compare(name: str, count: int, names: list[str], device: str) -> tuple[list[dict[str, str]], bool]:
+    """Our row of the table and each peer's, and whether we are within tolerance."""
     dtype, max_aspect, extreme, tolerance = CLASSES[name]
-    errors, row = [], {}
+    errors, rows = [], []
     for start in range(0, count, PAIRS_A_CHUNK):
         seed = [list(CLASSES).index(name), start]
         a, b = (
@@ -63,10 +63,9 @@ def compare(name: str, count: int, names: list[str], device: str) -> tuple[dict[
         errors.append(np.abs(both_ways.cpu().numpy() - exact).max(0))
         for peer in names if start == 0 and not extreme else []:
             if dtype == np.float32 or peer not in peers.FLOAT32_ONLY:
-                row[peer] = summary(peer_errors(peer, a, b, exact))
+                rows.append(summary(name, peer, peer_errors(peer, a, b, exact)))
     errors = np.concatenate(errors)
-    ours = {"Pairs": f"{count:,}: {name}", "Our tolerance": f"{tolerance:g}", "Ours": summary(errors)}
-    return ours | {peer: row.get(peer, "") for peer in names}, bool((errors <= tolerance).all())
+    return [summary(name, "ours", errors), *rows], bool((errors <= tolerance).all())
 
 
 def main() -> None:
@@ -80,9 +79,10 @@ def main() -> None:
     args = parser.parse_args()
     if np.finfo(np.longdouble).eps >= np.finfo(float).eps:
         parser.error("the reference needs a long double that is wider than float64, which this platform lacks")
-    rows, verdicts = zip(
+    groups, verdicts = zip(
         *(compare(name, args.pairs // len(CLASSES), args.peers, args.device) for name in CLASSES), strict=True
     )
+    rows = [row for group in groups for row in group]
     print(markdown(rows))
     if args.save:
         args.save.write_text(json.dumps(rows, indent=1) + "\n", "utf-8")
