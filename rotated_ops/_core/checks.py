@@ -60,9 +60,14 @@ def check_same_device(**tensors: Tensor) -> None:
             raise ValueError(f"{name}: expected the device of {first_name}, {first.device}, got {tensor.device}")
 
 
+def _is_traced_size(value: Any) -> bool:
+    """torch.jit.trace makes a tensor of each size, so as to follow it."""
+    return isinstance(value, Tensor) and value.ndim == 0 and torch.jit.is_tracing()
+
+
 def real_number(name: str, value: Any) -> float:
-    if type(value) is float and value >= -math.inf:
-        return value
+    if (type(value) is float and value >= -math.inf) or _is_traced_size(value):
+        return value  # type: ignore[no-any-return]
     if not isinstance(value, (float, int, torch.SymFloat, numbers.Real)):
         raise TypeError(f"{name}: expected a number, got {type(value).__name__}")
     number = torch.sym_float(value)
@@ -94,7 +99,7 @@ def whole_pair(name: str, value: Any, minimum: int = 0) -> list[int]:
 
 
 def whole_number(name: str, value: Any, minimum: int) -> int:
-    if not isinstance(value, (int, torch.SymInt)):
+    if not isinstance(value, (int, torch.SymInt)) and not _is_traced_size(value):
         if not isinstance(value, numbers.Integral):
             raise TypeError(f"{name}: expected an integer, got {value!r}")
         value = operator.index(value)
