@@ -10,10 +10,8 @@ from calls import assert_equal
 from samples import random_boxes3d
 
 from examples import openpcdet_ops as recipe
-from rotated_ops import box3d_iou
-from rotated_ops.boxes.box3d_corners import box3d_corners
+from rotated_ops import box3d_corners, box3d_iou, points_in_boxes3d
 from rotated_ops.compat import mmcv
-from rotated_ops.functional.points_in_boxes3d import points_in_boxes3d
 
 
 def random_points(*shape):

@@ -85,7 +85,7 @@ def selection_targets(
     boxes = boxes.where(((boxes[..., 3] > 0) & boxes.isfinite().all(-1))[..., None], 0)
     # The smallest go first, as the first gt that claims a cell gets it.
     order = stable_argsort(boxes[..., 2] * boxes[..., 3], descending=True).flip(-1)
-    boxes = boxes.take_along_dim(order[..., None], -2)
+    boxes = _take(boxes, order)
     areas, count = boxes[..., 2] * boxes[..., 3], boxes.shape[-2]
     levels = sum((areas >= scale**2 * finer * coarser for finer, coarser in pairwise(strides)), torch.zeros_like(areas))
     solid, places = boxes[..., 3] > 0, torch.arange(count, device=boxes.device)
@@ -104,7 +104,7 @@ def selection_targets(
         winner = middle.where(middle < count, winner)
 
         positive = winner >= 0
-        _, _, w, h, angle = boxes.take_along_dim(winner.clamp(min=0)[..., None], -2).unbind(-1)
+        _, _, w, h, angle = _take(boxes, winner.clamp(min=0)).unbind(-1)
         shape = torch.stack([w, h], dim=-2).log() - math.log(stride * scale)
         angle = angle / math.pi + 0.5
         maps = (
@@ -114,6 +114,10 @@ def selection_targets(
         )
         targets.append(AnchorMaps(*(like_inputs(m.unflatten(-1, (height, width)), any_tensor) for m in maps)))
     return targets
+
+
+def _take(boxes: Tensor, indices: Tensor) -> Tensor:
+    return boxes.gather(-2, indices[..., None].expand(*indices.shape, *BOX.fields))
 
 
 def _first_holder(points: Tensor, boxes: Tensor, takes_part: Tensor) -> Tensor:

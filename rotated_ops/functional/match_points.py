@@ -97,6 +97,8 @@ def _reduce(values: Tensor, groups: Tensor, count: int, how: str) -> Tensor:
 
 def _best_of_each(owners: Tensor, quality: Tensor, limit: int) -> Tensor:
     """Marks each owner's `limit` entries of highest quality above 0."""
+    if limit >= len(owners):
+        return quality > 0
     by_quality = quality.argsort(descending=True, stable=True)
     sorted_owners, by_owner = owners[by_quality].sort(stable=True)
     is_early = torch.ones_like(owners, dtype=torch.bool)
@@ -164,6 +166,7 @@ def _run(
     min_side: float,
 ) -> tuple[Tensor, Tensor]:
     indices, weights = _allocate(points, boxes, scores, gt, gt_labels)
+    whole_number("top_k", top_k, 1)
     for name, value in (("alpha", alpha), ("beta", beta), ("min_side", min_side)):
         if not 0 <= value < math.inf:
             raise ValueError(f"{name}: expected a finite number of at least 0, got {value}")

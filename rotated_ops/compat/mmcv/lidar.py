@@ -3,10 +3,9 @@
 import torch
 from torch import Tensor
 
-from ... import box3d_iou, box_iou, nms
+from ... import box3d_iou, box_iou, nms, points_in_boxes3d
 from ..._core.items import BOX3D
 from ...boxes.box3d_corners import footprints
-from ...functional.points_in_boxes3d import points_in_boxes3d
 
 
 def _seen_from_above(name: str, boxes: Tensor) -> Tensor:
