@@ -46,7 +46,7 @@ def _jittered(boxes: Tensor) -> Tensor:
 
 def _detections(count: int) -> tuple[Tensor, Tensor]:
     """About ten for each object, and their scores."""
-    objects = _objects(count // 10, 15 * math.sqrt(count))
+    objects = _objects(math.ceil(count / 10), 15 * math.sqrt(count))
     return _jittered(objects[torch.randint(len(objects), (count,))]), torch.rand(count)
 
 

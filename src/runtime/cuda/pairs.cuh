@@ -12,9 +12,9 @@ using PairQueue = uint16_t[kWarpSize * 32];
 class NearPairs {
  public:
   // Bit i of `near` says that this lane's shape is near the i-th other. All lanes call each method.
-  RO_TEAM explicit NearPairs(uint32_t near) : near_(near), end_(__popc(near)) {
+  RO_TEAM explicit NearPairs(uint32_t near) : near_(near) {
     if (!__any_sync(kWholeWarp, near != 0)) return;
-    end_ = sum_through_lane(end_);
+    end_ = sum_through_lane(__popc(near));
     count_ = __shfl_sync(kWholeWarp, end_, kWarpSize - 1);
   }
 
@@ -34,7 +34,7 @@ class NearPairs {
 
  private:
   uint32_t near_;
-  int end_, count_ = 0;
+  int end_ = 0, count_ = 0;
 };
 
 }  // namespace rotated_ops
