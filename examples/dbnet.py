@@ -1,6 +1,6 @@
 """Reads the text of a photo, line by line. DBNet's probability map goes through our ops to the recogniser.
 
-Both networks come with RapidOCR: pip install rapidocr-onnxruntime
+The networks come with RapidOCR: pip install rapidocr-onnxruntime
 """
 
 import argparse
@@ -42,7 +42,9 @@ def find_lines(probability: NDArray[np.float32], photo_size: tuple[int, int]) ->
 def read_lines(engine: Any, photo: NDArray[np.uint8], lines: NDArray[np.float64]) -> list[tuple[str, float]]:
     """Each line's text, and the recogniser's confidence in it."""
     crops, widths = ops.crop(photo, lines, CROP_HEIGHT, readable=True)
-    return engine.text_rec([crop[:, :width] for crop, width in zip(crops, widths, strict=True)])[0]
+    # Boxes cannot show that a line is upside down. RapidOCR's small classifier turns such crops over.
+    upright = engine.text_cls([crop[:, :width] for crop, width in zip(crops, widths, strict=True)])[0]
+    return engine.text_rec(upright)[0]
 
 
 def main() -> None:

@@ -194,8 +194,9 @@ def test_the_paper_method_is_algorithm_3(backend):
 
 def test_real_lines_are_recovered(data, device):
     """Run it with -s to see each method's share."""
-    recovered = {"line": [], "paper": []}
-    for path in sorted(data.glob("msra-td500/*/*.gt")):
+    options = {"auto": {}, "long": {"along": "long"}, "paper": {"method": "paper"}}
+    recovered = {method: [] for method in options}
+    for path in sorted(data.glob("msra-td500/*/*.gt")) * 5:
         rows = [[float(field) for field in line.split()[2:]] for line in path.read_text().splitlines()]
         lines = torch.tensor(rows).reshape(-1, 5)
         lines[:, :2] += lines[:, 2:4] / 2
@@ -203,8 +204,8 @@ def test_real_lines_are_recovered(data, device):
         segments = cut(lines)[0].float()
         segments = segments[torch.randperm(len(segments))].to(device)
         for method, found in recovered.items():
-            linked = ops.link_text(segments, method=method).boxes.cpu()
+            linked = ops.link_text(segments, **options[method]).boxes.cpu()
             found += (ops.box_iou(lines, linked) >= 0.7).any(1).tolist()
     print({method: f"{np.mean(found):.1%} of {len(found)}" for method, found in recovered.items()})
-    assert len(recovered["line"]) > 1700
-    assert np.mean(recovered["line"]) >= 0.98
+    assert len(recovered["auto"]) > 5 * 1700
+    assert np.mean(recovered["auto"]) >= max(0.98, np.mean(recovered["long"]))

@@ -20,7 +20,7 @@ from rotated_ops.models.crops import Crops
 from rotated_ops.models.synthetic import SMALL_DETECTOR
 from rotated_ops.models.targets import Truth, draw_sample
 
-README = Path(__file__).parents[1] / "README.md"
+MANUAL = Path(__file__).parents[1] / "docs/models.md"
 BOXES = torch.tensor([[60, 40, 70, 14, 0.3], [30, 70, 12, 40, -0.2]])
 
 each_detector = pytest.mark.parametrize("detector", models.DETECTORS.values(), ids=models.DETECTORS)
@@ -31,8 +31,8 @@ def small(detector, **options):
 
 
 def listed_ops(stage, detector):
-    """The names in one row of the README's table: the column of both detectors, and the detector's own."""
-    row = re.search(rf"^\| {stage} \|(.*)\|(.*)\|(.*)\|$", README.read_text(encoding="utf-8"), re.MULTILINE)
+    """The names in one row of the manual's table: the column of both detectors, and the detector's own."""
+    row = re.search(rf"^\| {stage} \|(.*)\|(.*)\|(.*)\|$", MANUAL.read_text(encoding="utf-8"), re.MULTILINE)
     return re.findall(r"`([\w.]+)`", row[1] + row[2 if detector is models.RRPN else 3])
 
 

@@ -5,8 +5,7 @@ import pytest
 import torch
 
 from benchmarks.pages import render_page
-from rotated_ops import from_xyxy, rotate, to_xyxy
-from rotated_ops.functional.reading_order import reading_order
+from rotated_ops import from_xyxy, reading_order, rotate, to_xyxy
 
 
 def assert_in_order(boxes, **options):

@@ -1,6 +1,7 @@
 """Joins short detections of text into lines."""
 
 import math
+from functools import lru_cache
 from types import ModuleType
 from typing import Literal, get_args
 
@@ -103,6 +104,14 @@ def _check_limit(name: str, value: float) -> float:
     return value
 
 
+@lru_cache(8)
+def _rules(angle: float, ratios: tuple[float, ...], offset: float, gaps: tuple[float, ...]) -> list[dict[str, float]]:
+    return [
+        {name: _check_limit(name, value) for name, value in zip(_RANGES, (angle, ratio, offset, gap), strict=True)}
+        for ratio, gap in zip(ratios, gaps, strict=True)
+    ]
+
+
 def _allocate(boxes: Tensor, *_: object) -> tuple[Tensor, Tensor, Tensor]:
     """Each box's root and place, and room for the lines."""
     (count,) = BOX.leading("boxes", boxes, "N")
@@ -121,10 +130,7 @@ def _run(
     offset: float,
     gaps: list[float],
 ) -> tuple[Tensor, Tensor, Tensor]:
-    rules = [
-        {name: _check_limit(name, value) for name, value in zip(_RANGES, (angle, ratio, offset, gap), strict=True)}
-        for ratio, gap in zip(ratios, gaps, strict=True)
-    ]
+    rules = _rules(angle, tuple(ratios), offset, tuple(gaps))
     roots, order, lines = _allocate(boxes)
     if roots.shape[0]:
         kernels.link_text(queue, dense(boxes, lines.dtype), along, rules, roots, order, lines)

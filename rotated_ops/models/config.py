@@ -34,7 +34,7 @@ class Config:
     """The number of bins across and along a line."""
     head_width: int = 512
     """The width of the head's two fully connected layers."""
-    image_size: int = 640
+    image_size: int = 512
     """The long side that :func:`detect` resizes an image to, and that training jitters around."""
     score_threshold: float = 0.5
     """A detection must score higher than this."""
@@ -58,7 +58,7 @@ class Config:
 class Recipe:
     """How a detector is trained. A run resumes only under the recipe that it began with, but for ``steps``."""
 
-    steps: int = 2500
+    steps: int = 2200
     """The step at which the run ends. Raise it to extend a finished run."""
     batch_size: int = 3
     """The number of crops in a step, over all processes."""
@@ -68,7 +68,7 @@ class Recipe:
     """Whether to start from ImageNet weights. The backbone's layers up to stride 4 then stay as they are."""
     crop_size: int = 384
     """The side of a crop, in pixels. Lines that are longer than a crop are learnt only in pieces."""
-    scale_jitter: tuple[float, ...] = (0.6, 1.25)
+    scale_jitter: tuple[float, ...] = (0.75, 1.5625)
     """The range of an image's long side, as multiples of the detector's ``image_size``."""
     tilt: float = 15.0
     """Most crops are turned by up to this many degrees either way."""
