@@ -32,14 +32,17 @@ def export(model: Any, args: Any = (), path: str | os.PathLike[str] | None = Non
         NotImplementedError: If the model calls one of our ops that cannot be exported.
     """
     require("onnxscript", "onnx")
-    if isinstance(model, torch.export.ExportedProgram):
-        model = _without_kernels(model)
+    mode.is_for_onnx = True
     try:
+        if isinstance(model, torch.export.ExportedProgram):
+            model = _without_kernels(model)
         return torch.onnx.export(model, args, path, **{"dynamo": True, "verbose": False, **options})
     except torch.onnx.OnnxExporterError as error:
         if type(error.__cause__) in (ValueError, TypeError, NotImplementedError):
             raise error.__cause__ from None  # type: ignore[misc]
         raise
+    finally:
+        mode.is_for_onnx = False
 
 
 def _without_kernels(program: torch.export.ExportedProgram) -> torch.export.ExportedProgram:
@@ -54,8 +57,4 @@ def _without_kernels(program: torch.export.ExportedProgram) -> torch.export.Expo
     table[torch.ops.aten.argsort.stable] = lambda *args, **options: sort(*args, **options)[1]
     for name in torch.ops.rotated_ops:
         table[getattr(torch.ops.rotated_ops, name).default] = partial(_portable.export, name)
-    mode.is_for_onnx = True
-    try:
-        return program.run_decompositions(table)
-    finally:
-        mode.is_for_onnx = False
+    return program.run_decompositions(table)

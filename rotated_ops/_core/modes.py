@@ -14,7 +14,7 @@ class _Mode(threading.local):
     def __init__(self) -> None:
         self.is_portable = False
         self.is_for_onnx = False
-        """Set while a program is prepared for torch's exporter, which has a flag of its own."""
+        """torch's own flag is off while we prepare a program for its exporter, and in torch 2.7 always."""
 
 
 mode = _Mode()

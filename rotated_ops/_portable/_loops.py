@@ -47,8 +47,9 @@ def _scripted(step: Step, state: Sequence[Tensor], constants: Sequence[Tensor]) 
     source = f"def loop({every}):\n while bool(t0):\n  {own} = step({every})\n return {own}\n"
     unit = torch.jit.CompilationUnit()
     unit.define(source, lambda name: traced if name == "step" else None)
-    _scripts.append((unit, traced))
-    return unit.loop
+    name = f"__torch__.rotated_ops.loop{len(_scripts)}"  # a saved file can call only functions of that prefix
+    _scripts.append(torch._C._create_function_from_graph(name, unit.loop.inlined_graph))
+    return _scripts[-1]
 
 
 def is_fixed(*sizes: Any) -> bool:

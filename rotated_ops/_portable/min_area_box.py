@@ -27,7 +27,8 @@ def _turn(_: Tensor, first: Tensor, area: Tensor, c: Tensor, s: Tensor, x: Tenso
 
 
 def min_area_box(points: Tensor) -> Tensor:
-    points = points.to(min_area_box_op.fake(points).dtype)[None]
+    like = min_area_box_op.fake(points)
+    points = points.to(like.dtype).reshape(-1, *points.shape[-2:])
     origin_x, origin_y = points[..., :1, :].unbind(-1)
     x, y = points[..., 0] - origin_x, points[..., 1] - origin_y
     scale = unit_scale(x.abs().maximum(y.abs()).amax(-1, keepdim=True))
@@ -45,4 +46,4 @@ def min_area_box(points: Tensor) -> Tensor:
     angle = atan2(s.where(c > 0, -s), c.abs())
     angle = angle.where(angle < QUARTER_TURN, -angle)
     boxes = torch.cat([origin_x + dx, origin_y + dy, along.maximum(across), along.minimum(across), angle], -1)
-    return (boxes + nan_unless_finite(points).sum(-1, keepdim=True))[0]
+    return (boxes + nan_unless_finite(points).sum(-1, keepdim=True)).reshape(like.shape)

@@ -16,7 +16,7 @@ from ._loops import is_fixed
 # Up to this ratio, a bin's samples are taken at once, with no loop.
 _FEW_SAMPLES = 4
 # RoIs go in pieces whose gathered cells stay in the cache. Each piece adds a few nodes to a graph.
-_VALUES_A_PIECE, _MOST_PIECES = 2**19, 64
+_VALUES_A_PIECE, _MOST_PIECES = 2**19, 128
 
 
 def rroi_align(
