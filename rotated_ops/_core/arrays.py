@@ -14,8 +14,9 @@ from .items import BOX, Item
 
 # A function takes `ArrayLike[Array]` and returns `Array`. Only a tensor among the arguments binds the variable, so type
 # checkers infer a tensor if there is one, and otherwise the default.
-Array = TypeVar("Array", Tensor, NDArray[Any], default=NDArray[Any])
+Array = TypeVar("Array", bound=Tensor | NDArray[Any], default=NDArray[Any])
 _Result = TypeVar("_Result", covariant=True)
+_Wanted = TypeVar("_Wanted")
 
 
 class _TensorLike(Protocol[_Result]):
@@ -82,7 +83,8 @@ def to_tensors(**inputs: tuple[Any, Item]) -> tuple[list[Any], bool]:
 _CPU, _WIDEST_INTEGERS = torch.device("cpu"), (torch.int64, torch.uint64)
 
 
-def like_inputs(result: Tensor, any_tensor: bool) -> Array:  # type: ignore[type-var]
+def like_inputs(result: Tensor, any_tensor: bool) -> _Wanted:  # type: ignore[type-var]
+    """Its type is whichever the caller has promised, which a checker cannot work out from `any_tensor`."""
     return result if any_tensor else result.numpy()  # type: ignore[return-value]
 
 

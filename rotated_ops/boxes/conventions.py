@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from .._core.angles import QUARTER_TURN, angle_of, cos_sin, length_of, turn_into
-from .._core.arrays import Array, ArrayLike, like_inputs, own_copy, to_boxes
+from .._core.arrays import Array, ArrayLike, Data, like_inputs, own_copy, to_boxes
 from .._core.checks import (
     check_option,
     check_shape,
@@ -90,9 +90,10 @@ def convert(boxes: ArrayLike[Array], src: Convention, dst: Convention) -> Array:
     """
     check_option("src", src, _ANGLE_UNITS)
     check_option("dst", dst, _ANGLE_UNITS)
+    given: Data = _flatten_rotated_rects(boxes) if src == "opencv" else boxes
     if hasattr(boxes, "canvas_size"):
-        boxes, src = _unwrap_bounding_boxes(boxes, src), "xywha"
-    tensor, any_tensor = to_boxes(_flatten_rotated_rects(boxes) if src == "opencv" else boxes)
+        given, src = _unwrap_bounding_boxes(boxes, src), "xywha"
+    tensor, any_tensor = to_boxes(given)
     tensor = own_copy(tensor)
     if dst == "rrpn" and abs(_ANGLE_UNITS[src]) == _DEGREE:
         tensor[..., 4] = tensor[..., 4].fmod(360)  # exact, unlike taking whole turns off in radians
