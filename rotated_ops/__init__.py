@@ -44,7 +44,7 @@ from .functional.soft_nms import soft_nms
 from .functional.to_corners import to_corners
 from .tiles import MergedTiles, TileObjects, merge_tiles, split_tiles, tile_windows
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # These load on first use, so that `import rotated_ops` stays quick.
 _LAZY_SUBPACKAGES = ("compat", "io", "metrics", "models", "onnx")
