@@ -90,6 +90,13 @@ def test_float32_stays_near_float64_however_thin_the_shapes(backend, mode, aspec
     assert error < tolerance(backend, torch.float32)
 
 
+def test_float32_loses_no_sliver_of_overlap(backend):
+    a, b = backend.tensor(random_quads(150)), backend.tensor(random_quads(150))
+    exact = quad_iou(a.double(), b.double())
+    assert ((exact > 0) & (exact < 1e-6)).any()
+    assert torch.equal(quad_iou(a, b) > 0, exact > 0)
+
+
 def test_nms_settles_close_calls_in_float64(backend):
     pairs = backend.tensor(random_quads(1, 0) + torch.randn(30, 2, 4, 2))
     for pair, iou in zip(pairs, quad_iou(*pairs.double().unbind(1)[::-1], aligned=True).float(), strict=True):

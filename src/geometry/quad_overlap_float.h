@@ -38,6 +38,21 @@ RO_INLINE float careful_double_area(const Quad<float>& q) {
   return cross(Arrow(q.corner(0), q.corner(2)), Arrow(q.corner(1), q.corner(3)));
 }
 
+// Whether a line along one of a's sides passes between the two, with this much room.
+RO_INLINE bool are_parted(const Quad<float>& a, const Quad<float>& b, float room) {
+  bool parted = false;
+  RO_UNROLL for (int k = 0; k < 4; ++k) {
+    const Point<float> side = a.corner((k + 1) % 4) - a.corner(k);
+    Quad<float> depths;  // of a's corners in x, and of b's in y
+    RO_UNROLL for (int i = 0; i < 4; ++i) {
+      depths.x[i] = mad(side.x, a.y[i], -(side.y * a.x[i])), depths.y[i] = mad(side.x, b.y[i], -(side.y * b.x[i]));
+    }
+    const Bounds<float> d = bounds_of(depths);
+    parted |= hi(d.top - d.right, d.left - d.bottom) > room * (magnitude(side.x) + magnitude(side.y));
+  }
+  return parted;
+}
+
 RO_INLINE bool has_upright_side(const Quad<float>& q) { return q.x[0] == q.x[1] || q.y[0] == q.y[1]; }
 
 }  // namespace quad_detail
@@ -75,7 +90,7 @@ RO_INLINE Estimate estimate_overlap(const Quad<float>& first, const Quad<float>&
   const Bounds<float> u = bounds_of(a), v = bounds_of(b);
   const auto extent = [](const Bounds<float>& r) { return hi(hi(-r.left, r.right), hi(-r.top, r.bottom)); };
   const float blur = hi(extent(u), extent(v)) * (4 * kEpsilon<float>);
-  if (hi(hi(u.left - v.right, v.left - u.right), hi(u.top - v.bottom, v.top - u.bottom)) > blur) return {0, 0};
+  if (are_parted(a, b, 2 * blur) || are_parted(b, a, 2 * blur)) return {0, 0};
   const float noise = blur * extent(u), smaller = magnitude((swap ? first_area : second_area) / area);
   const float measured = double_shared_area(a, b);
   const float shared = measured <= noise ? 0 : measured < smaller - noise ? measured : smaller;
@@ -91,14 +106,14 @@ RO_RARE float overlap_in_float64(Quad<float> first, Quad<float> second, Mode mod
   return float(overlap(map_fields(first, wide), map_fields(second, wide), mode));
 }
 
-// Within 5e-6, and exactly 1 for equal shapes. Upright labels tie with thresholds, so they get the correctly rounded
-// ratio.
+// Within 5e-6, exactly 1 for equal shapes, and 0 only where the CPU's is. Upright labels tie with thresholds, so they
+// get the correctly rounded ratio.
 RO_INLINE float overlap(const Quad<float>& first, const Quad<float>& second, Mode mode) {
   using namespace quad_detail;
   const Estimate estimate = estimate_overlap(first, second, mode);
   const bool may_be_equal = estimate.value > 1 - estimate.error && estimate.value != 1;
-  const bool will_do =
-      estimate.error < 5e-6f && !may_be_equal && !(has_upright_side(first) && has_upright_side(second));
+  const bool will_do = estimate.error < 5e-6f && estimate.value > 0 && !may_be_equal &&
+                       !(has_upright_side(first) && has_upright_side(second));
   return estimate.error == 0 || will_do ? estimate.value : overlap_in_float64(first, second, mode);
 }
 
