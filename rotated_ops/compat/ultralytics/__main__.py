@@ -5,8 +5,9 @@ import sys
 from ._patching import patch
 
 if __name__ == "__main__":
-    patch(exact="--exact" in sys.argv)
-    sys.argv = [argument for argument in sys.argv if argument != "--exact"]
+    exact = "--exact" in sys.argv
+    sys.argv[:] = [argument for argument in sys.argv if argument != "--exact"]  # ultralytics refuses unknown options
+    patch(exact)
 
     from ultralytics.cfg import entrypoint
 

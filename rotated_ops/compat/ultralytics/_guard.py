@@ -42,8 +42,8 @@ def _check_layout() -> None:
     for path, names in _CALLERS.items():
         if missing := set(names) - set(_find(path).__code__.co_names):
             raise ValueError(f"{path} does not use {', '.join(sorted(missing))}")
-    for path, names in _ARGUMENTS.items():
-        if list(inspect.signature(_find(path)).parameters) != names.split():
+    for path, arguments in _ARGUMENTS.items():
+        if list(inspect.signature(_find(path)).parameters) != arguments.split():
             raise ValueError(f"{path} takes other arguments")
 
 

@@ -98,7 +98,7 @@ def _nms_for(stock: Callable[..., Tensor], probiou: Callable[..., Tensor], exact
         if exact and iou_func in (probiou, batch_probiou):
             return _suppress_by_iou(boxes, scores, threshold, not use_triu)
         # An exported model keeps ultralytics' own graph, which every one of its formats can hold.
-        is_exporting = not use_triu or torch.jit.is_tracing() or torch.compiler.is_compiling()
+        is_exporting = not use_triu or torch._C._is_tracing() or torch.compiler.is_compiling()
         if iou_func is not probiou or is_exporting or len(boxes) < _FEW_BOXES:
             return stock(*args, **kwargs)
         # Rounding decides which far boxes pass a threshold near 0, and most of what passes in half precision.

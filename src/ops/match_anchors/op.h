@@ -28,8 +28,6 @@ template <class T> struct Matching {
   static constexpr int32_t kNoAnchor = INT32_MAX;
   // Exceeds the rounding of a float32 angle of a few turns, so the bound holds at 15, 45 and 75 degrees.
   static constexpr double kAngleRoom = 1e-5;
-  // The CPU reads whole registers of gt.
-  static constexpr int kPadding = 16;
 
   const T *anchors, *gt;
   int64_t images, anchor_count, gt_count;
@@ -58,12 +56,15 @@ template <class T> struct Matching {
         labels(labels.dense<int64_t>()),
         indices(indices.dense<int64_t>()),
         boxes(workspace.take<Box<T>>(images * gt_count)),
-        bounds(map_fields(Bounds<int>{}, [&](int) { return workspace.take<T>(images * gt_count + kPadding); })),
-        areas(workspace.take<T>(images * gt_count + kPadding)),
+        bounds{padded(workspace), padded(workspace), padded(workspace), padded(workspace)},
+        areas(padded(workspace)),
         best_overlap(workspace.take<Bits>(images * gt_count)),
         gt_indices(workspace.take<int32_t>(images * gt_count)),
         best_anchor(workspace.take<int32_t>(images * gt_count)),
         contending_gt(workspace.take<int32_t>(images * anchor_count)) {}
+
+  // A number for each gt, and room for the CPU to read a whole register at the end.
+  T* padded(Workspace& workspace) const { return workspace.take<T>(images * gt_count + 16); }
 
   RO_INLINE Matching of_image(int64_t image) const {
     Matching m = *this;
