@@ -73,7 +73,7 @@ def crop(image: Data, regions: Data, height: int, width: int | None = None, *, r
         quads = _in_reading_direction(quads)
 
     if width is None:
-        if torch.jit.is_tracing():  # type: ignore[attr-defined,no-untyped-call]
+        if torch.jit.is_tracing():
             raise NotImplementedError("crop needs a width under torch.jit.trace, which would keep the example's")
         sides = (quads - quads.roll(-1, 1)).norm(dim=-1)
         aspect = ((sides[:, 0] + sides[:, 2]) / (sides[:, 1] + sides[:, 3])).nan_to_num(0).clamp(max=_MAX_ASPECT)
