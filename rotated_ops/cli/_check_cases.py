@@ -33,7 +33,7 @@ class Case:
 
 def _uniform(count: int, low: Sequence[float], high: Sequence[float]) -> Tensor:
     start, end = torch.tensor([low, high], dtype=torch.float32)
-    return start + (end - start) * torch.rand(count, len(low))
+    return torch.lerp(start, end, torch.rand(count, len(low)))
 
 
 def _objects(count: int, field: float) -> Tensor:
