@@ -82,6 +82,7 @@ def _job_rows(folder: Path, device: str) -> Iterator[Row]:
     options = {"device": "cpu" if device == "cpu" else 0, "verbose": False, "project": folder, "exist_ok": True}
     for name, data, size in (("tiles of 256²", "data.yaml", 256), ("whole images", "whole.yaml", 1024)):
         job = partial(model.val, data=folder / data, imgsz=size, batch=1, workers=0, plots=False, **options)
+        patched(job)  # the first pass also imports modules and indexes the labels
         yield _compared(f"A validation pass over DOTA's {name}", partial(patched, job), job)
 
 

@@ -91,7 +91,7 @@ def selection_targets(
     solid, places = boxes[..., 3] > 0, torch.arange(count, device=boxes.device)
     cores, rings = enlarge(boxes, center), enlarge(boxes, ignore)
 
-    targets = []
+    targets: list[AnchorMaps[Array]] = []
     for level, (size, stride) in enumerate(zip(feature_sizes, strides, strict=True)):
         height, width = whole_pair("feature_sizes", size, minimum=1)
         centres = cell_centres(size, stride, boxes.dtype, boxes.device)

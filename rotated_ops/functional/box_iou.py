@@ -45,7 +45,7 @@ def box_iou(a: ArrayLike[Array], b: ArrayLike[Array], *, mode: Mode = "iou", ali
     tensor([[1.0000, 0.6000, 0.0000]])
     """
     check_option("mode", mode, MODES)
-    is_plain = type(a) is Tensor and type(b) is Tensor and not aligned and is_plain_call(a, b)
+    is_plain = isinstance(a, Tensor) and isinstance(b, Tensor) and not aligned and is_plain_call(a, b)
     if is_plain and (out := _quick_matrix(a, b, mode)) is not None:  # type: ignore[arg-type]
         return out  # type: ignore[return-value]
     (first, second), any_tensor = to_tensors(a=(a, BOX), b=(b, BOX))
