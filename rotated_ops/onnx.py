@@ -32,7 +32,7 @@ def export(model: Any, args: Any = (), path: str | os.PathLike[str] | None = Non
         NotImplementedError: If the model calls one of our ops that cannot be exported.
     """
     require("onnxscript", "onnx")
-    mode.is_for_onnx = True
+    mode.is_for_onnx = options.get("dynamo", True)
     try:
         if isinstance(model, torch.export.ExportedProgram):
             model = _without_kernels(model)
@@ -45,7 +45,7 @@ def export(model: Any, args: Any = (), path: str | os.PathLike[str] | None = Non
         mode.is_for_onnx = False
 
 
-def _without_kernels(program: torch.export.ExportedProgram) -> torch.export.ExportedProgram:
+def _without_kernels(program: torch.export.ExportedProgram) -> Any:
     def sort(
         values: torch.Tensor, *, stable: bool, dim: int = -1, descending: bool = False
     ) -> tuple[torch.Tensor, ...]:

@@ -53,4 +53,4 @@ def in_onnx_export() -> bool:
 
 @asked_while_compiling
 def in_any_export() -> bool:
-    return torch.compiler.is_exporting() or torch.jit.is_tracing()
+    return mode.is_for_onnx or torch.compiler.is_exporting() or torch.jit.is_tracing()

@@ -84,7 +84,7 @@ def _tags(cpu_only: bool) -> tuple[torch.Tag, ...]:
 
 
 def _keys(tensor: Tensor) -> int:
-    return torch._C._dispatch_keys(tensor).raw_repr()  # type: ignore[no-any-return]
+    return torch._C._dispatch_keys(tensor).raw_repr()
 
 
 # What torch's dispatcher sees where nothing is tracing, transforming or wrapping a call on the CPU.

@@ -137,11 +137,12 @@ def _fold_group(
     groups, table, fields, *rois = given
     members, zero = groups.index_select(0, group)[0], fields.new_zeros(())
     own = *(field.index_select(0, members) for field in rois), *fields.index_select(1, members).unbind()
-    *_, total = repeat(turn, (group.sum() >= 0, zero, zero, totals.index_select(0, group)[0]), (table, *own))
+    total = repeat(turn, (group.sum() >= 0, zero, zero, totals.index_select(0, group)[0]), (table, *own))[-1]
     return group.sum() + 1 < _GROUPS, group + 1, totals.index_put((group,), total[None])
 
 
 def as_output(pooled: Tensor, like: Tensor, channels_last: bool) -> Tensor:
     """From shape (K, bins, C)."""
     layout = torch.channels_last if channels_last else torch.contiguous_format
-    return pooled.transpose(1, 2).unflatten(2, like.shape[2:]).to(like.dtype).contiguous(memory_format=layout)
+    bins: Tensor = pooled.transpose(1, 2).unflatten(2, like.shape[2:])
+    return bins.to(like.dtype).contiguous(memory_format=layout)

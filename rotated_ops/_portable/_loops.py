@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._core.modes import in_onnx_export
+from .._core.modes import in_onnx_export, mode
 
 Step = Callable[..., tuple[Tensor, ...]]
 
@@ -19,11 +19,11 @@ def repeat(step: Step, state: Sequence[Tensor], constants: Sequence[Tensor]) -> 
 
     `step` may use no tensor and no size but those of its arguments, and must return new tensors.
     """
+    if in_onnx_export() and (mode.is_for_onnx or not torch.jit.is_tracing()) and torch.__version__ < "2.11":
+        raise NotImplementedError("To export loops to ONNX, install torch 2.11 or later, or pass dynamo=False.")
     if torch.jit.is_tracing():
         state = _scripted(step, state, constants)(*state, *constants)
     elif torch.compiler.is_compiling() and not any(tensor.requires_grad for tensor in constants):
-        if in_onnx_export() and torch.__version__ < (2, 11):
-            raise NotImplementedError("To export loops to ONNX, install torch 2.11 or later, or pass dynamo=False.")
         # Unlike torch.while_loop, this does not send the step through torch.compile. It allows no shared memory.
         operands = [tuple(tensor.clone() for tensor in group) for group in (state, constants)]
         state = torch.ops.higher_order.while_loop(lambda goes_on, *_: goes_on.clone(), step, *operands)

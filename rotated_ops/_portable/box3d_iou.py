@@ -26,5 +26,5 @@ def box3d_iou(a: Tensor, b: Tensor, mode: str, aligned: bool) -> Tensor:
     height = ((own[3] + other[3]) / 2 - (own[0] - other[0]).abs()).relu().minimum(own[3]).minimum(other[3])
     shared = covered * (height / own[3])
     x, y, z = ((theirs / ours).clamp(1e-12, 1e12) for ours, theirs in zip(own[1:], other[1:], strict=True))
-    whole = {"iou": (1 - shared) + x * y * z, "iof": 1, "ios": (x * y * z).clamp(max=1)}[mode]
+    whole = {"iou": (1 - shared) + x * y * z, "iof": torch.ones_like(x), "ios": (x * y * z).clamp(max=1)}[mode]
     return (shared / whole).clamp(max=1) + (covered - covered)

@@ -135,7 +135,7 @@ def _turn(
     """`undecided` holds falling numbers, and 0 for a box that is decided."""
     box, reach, target, labels = fields[:7], fields[7:11], fields[11:15], fields[15:]
     ranks, block = undecided.topk(_BLOCK)
-    reach = [side.gather(1, block) for side in reach]
+    reach = tuple(side.gather(1, block) for side in reach)
     near = meet(
         *(
             [left.where(is_open > 0, math.inf), *rest]

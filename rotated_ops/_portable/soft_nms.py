@@ -37,7 +37,7 @@ def soft_nms(
         best = waiting.argmax(0, keepdim=True)
         near = meet([side.gather(0, best) for side in sides], sides)[0] & (label == label.gather(0, best))
         others = near.nonzero()[:, 0]
-        iou = overlap(*([field.gather(0, places) for field in box] for places in (others, best)), "iou")
+        iou = overlap([field.gather(0, others) for field in box], [field.gather(0, best) for field in box], "iou")
         decay = 1 - iou if method == "linear" else (iou * iou / -sigma).exp()
         lowered = waiting.gather(0, others)
         lowered = (lowered * decay).where((iou > threshold) & (lowered >= 0), lowered)
