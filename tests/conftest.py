@@ -28,7 +28,7 @@ if "PYTEST_XDIST_WORKER" in os.environ:
 
 # Some builds of torch have no torchvision, which the detectors need.
 collect_ignore = [] if importlib.util.find_spec("torchvision") else ["test_models.py", "test_training.py"]
-collect_ignore.append("typing_sample")
+collect_ignore += ["typing_sample", "golden"]
 
 DEVICES = ["cpu", *(["cuda"] if torch.cuda.is_available() else [])]
 

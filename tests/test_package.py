@@ -61,7 +61,7 @@ def test_a_device_without_kernels_warns_once_and_uses_the_cpu(device, monkeypatc
         warnings.simplefilter("always")
         for _ in range(2):
             result = registration._run_elsewhere(
-                partial(box_iou._run, items.BOX), boxes.to(device), boxes.to(device), "iou", False
+                partial(box_iou._run, items.BOX), False, boxes.to(device), boxes.to(device), "iou", False
             )
     assert result.device.type == device
     assert torch.equal(result.cpu(), rotated_ops.box_iou(boxes, boxes))

@@ -236,9 +236,11 @@ def test_a_diverged_run_keeps_its_last_good_checkpoint(command):
 
 
 def test_training_sets_of_every_format_mix(examples, tmp_path, capsys):
-    labels = [tmp_path / f"{format}.zip" for format in io.FORMATS]
-    folders = [write_set(tmp_path / f, examples[:2], f, own) for f, own in zip(io.FORMATS, labels, strict=True)]
-    sets = [*folders, "--format", *io.FORMATS, "--labels", *labels]
+    labels = [tmp_path / f"{format}.zip" for format in io.WRITABLE_FORMATS]
+    folders = [
+        write_set(tmp_path / f, examples[:2], f, own) for f, own in zip(io.WRITABLE_FORMATS, labels, strict=True)
+    ]
+    sets = [*folders, "--format", *io.WRITABLE_FORMATS, "--labels", *labels]
     cli("train", *sets, *SMALL, "--steps", "3", "--hold-out", "2", "--workers", "1", "-o", tmp_path / "run")
     assert Checkpoint.read(tmp_path / "run").run["step"] == 3
     assert "step 3, held out: <iou: precision" in capsys.readouterr().out

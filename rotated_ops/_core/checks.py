@@ -68,7 +68,7 @@ def _is_traced_size(value: Any) -> bool:
 def real_number(name: str, value: Any) -> float:
     if (type(value) is float and value >= -math.inf) or _is_traced_size(value):
         return value  # type: ignore[no-any-return]
-    if not isinstance(value, (float, int, torch.SymFloat, numbers.Real)):
+    if not isinstance(value, (float, int, torch.SymFloat, torch.SymInt, numbers.Real)):
         raise TypeError(f"{name}: expected a number, got {type(value).__name__}")
     number = torch.sym_float(value)
     if not number >= -math.inf:

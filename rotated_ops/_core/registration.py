@@ -83,14 +83,8 @@ def _tags(cpu_only: bool) -> tuple[torch.Tag, ...]:
     return (torch.Tag.pt2_compliant_tag, *([torch.Tag.cudagraph_unsafe] if detours else []))
 
 
-def _keys(tensor: Tensor) -> int:
-    return torch._C._dispatch_keys(tensor).raw_repr()
-
-
-# What torch's dispatcher sees where nothing is tracing, transforming or wrapping a call on the CPU.
+# The keys that torch's dispatcher has set on a thread where nothing is tracing or transforming a call.
 _KEY = torch._C.DispatchKey
-_PLAIN = torch._C.DispatchKeySet(_KEY.CPU).add(_KEY.AutocastCPU)
-_PLAIN_TENSORS = {_PLAIN.raw_repr(), _PLAIN.add(_KEY.ADInplaceOrView).add(_KEY.AutogradCPU).raw_repr()}
 _SELECT = torch._C.DispatchKeySet(_KEY.BackendSelect)
 _PLAIN_THREADS = {_SELECT.raw_repr(), _SELECT.add(_KEY.ADInplaceOrView).raw_repr()}
 
@@ -98,9 +92,10 @@ _PLAIN_THREADS = {_SELECT.raw_repr(), _SELECT.add(_KEY.ADInplaceOrView).raw_repr
 def _needs_dispatcher(args: Sequence[Any]) -> bool:
     for value in args:
         if isinstance(value, Tensor):
-            if type(value) is not Tensor or _keys(value) not in _PLAIN_TENSORS:
+            # A lazily negated tensor, or one of autograd's zeros, has no memory that holds its values.
+            if type(value) is not Tensor or not value.is_cpu or value.is_neg() or value._is_zerotensor():
                 return True
-            if value.requires_grad and torch.is_grad_enabled():
+            if value.layout is not torch.strided or (value.requires_grad and torch.is_grad_enabled()):
                 return True
         elif type(value) is list and _needs_dispatcher(value):
             return True
