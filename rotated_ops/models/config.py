@@ -38,7 +38,7 @@ class Config:
     """The long side that :func:`detect` resizes an image to, and that training jitters around."""
     score_threshold: float = 0.5
     """A detection must score higher than this."""
-    nms_threshold: float = 0.4
+    nms_threshold: float = 0.2
     """The final NMS drops a box if it shares more than this part of the smaller one with a better box."""
     link: bool = False
     """Whether to join detections into lines with :func:`~rotated_ops.link_text`."""
