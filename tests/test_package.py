@@ -54,7 +54,7 @@ def test_info(capsys):
 
 
 def test_a_device_without_kernels_warns_once_and_uses_the_cpu(device, monkeypatch):
-    monkeypatch.setattr(backends, "load_cuda", lambda: None)
+    monkeypatch.setattr(registration, "_obstacle", lambda device: "It has none.")
     registration._warn_of_detour.cache_clear()
     boxes = random_boxes(5, field=20)
     with warnings.catch_warnings(record=True) as caught:
@@ -65,4 +65,4 @@ def test_a_device_without_kernels_warns_once_and_uses_the_cpu(device, monkeypatc
             )
     assert result.device.type == device
     assert torch.equal(result.cpu(), rotated_ops.box_iou(boxes, boxes))
-    assert [f"no {device} kernels" in str(warning.message) for warning in caught] == [True]
+    assert [f"no kernels on {device}" in str(warning.message) for warning in caught] == [True]
