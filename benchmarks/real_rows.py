@@ -1,4 +1,4 @@
-"""Real detections and labels, from the folder that ROTATED_OPS_DATA names. Nothing was tuned on them."""
+"""Real detections and labels, from the folder that ROTATED_OPS_DATA names."""
 
 import os
 from collections.abc import Iterator

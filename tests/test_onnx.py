@@ -123,7 +123,9 @@ def test_a_detector_has_fixed_shapes_and_keeps_tensorrts_rules(detector):
 
 
 def sift(boxes, scores, labels):
-    return ro.nms(boxes, scores, 0.5, labels=labels), ro.box_iou(boxes, boxes[scores > 0.2], mode="iof")
+    chosen = scores != 0.25  # as in a detector, the number of candidates depends on the data
+    keep = ro.nms(boxes[chosen], scores[chosen], 0.5, labels=labels[chosen])
+    return keep, ro.box_iou(boxes, boxes[scores > 0.2], mode="iof")
 
 
 def sift_in_every_way(boxes, scores, labels):

@@ -29,6 +29,12 @@ def atan2(y: Tensor, x: Tensor) -> Tensor:
     return angle.where(y >= 0, -angle)
 
 
+def _last(values: Tensor) -> Tensor:
+    """`values[..., -1:]`, with a size that torch knows to be 1 even after a filter. It would mislabel a slice's."""
+    place = torch.ones_like(values, dtype=torch.int64).sum(-1, keepdim=True)
+    return torch.cat([torch.zeros_like(place, dtype=values.dtype), values], -1).gather(-1, place)
+
+
 def stable_argsort(values: Tensor, descending: bool = False, most: int | None = None) -> Tensor:
     """The first `most` indices, along the last axis. In ONNX the place of NaN is left open."""
     if not in_onnx_export():
@@ -38,7 +44,7 @@ def stable_argsort(values: Tensor, descending: bool = False, most: int | None = 
     best, order = values.topk(count, largest=descending)
     # ONNX has only TopK, and OpenVINO's shuffles equal values. So a second one goes by run of equal values and index.
     runs = (best != torch.cat([best[..., :1], best[..., :-1]], -1)).float().cumsum(-1).long()
-    runs = (runs[..., -1:] + (values != best[..., -1:]).long()).scatter(-1, order, runs)
+    runs = (_last(runs) + (values != _last(best)).long()).scatter(-1, order, runs)
     coarse = (size // 2**15 + 1) * (size // 2**15 + 1)  # so that the keys fit OpenVINO's 32 bits
     indices = torch.arange(size, device=values.device).div(coarse, rounding_mode="trunc")
     return (runs * (size // coarse + 1) + indices).topk(count, largest=False).indices[..., :most]

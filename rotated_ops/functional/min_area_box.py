@@ -17,6 +17,9 @@ from .._core.checks import (
 from .._core.items import BOX, POINT, Item
 from .._core.registration import Operator, dense
 
+# Padding up to this many points in all costs less than another call of the kernel.
+_FREE_POINTS = 2048
+
 
 def min_area_box(points: ArrayLike[Array]) -> Array:
     """The smallest box around each set of points. It has no gradient.
@@ -63,7 +66,7 @@ def _fit_each(sets: Sequence[Any]) -> tuple[Tensor, bool]:
 
     # Sets of like size go to the kernel together, padded with their last point to at most twice their size.
     sizes = np.array([len(array) for array in arrays])
-    starts, groups = sizes.cumsum() - sizes, np.ceil(np.log2(sizes))
+    starts, groups = sizes.cumsum() - sizes, np.ceil(np.log2(np.maximum(sizes, _FREE_POINTS // len(sets))))
     boxes = every_point.new_empty((len(sets), *BOX.fields))
     for group in np.unique(groups):
         members = np.flatnonzero(groups == group)
