@@ -17,6 +17,7 @@ import rotated_ops
 from rotated_ops import area, box_iou, enlarge, io, models, points_in_boxes
 from rotated_ops.models.checkpoints import Checkpoint
 from rotated_ops.models.crops import Crops
+from rotated_ops.models.proposals import CODER
 from rotated_ops.models.synthetic import SMALL_DETECTOR
 from rotated_ops.models.targets import Truth, draw_sample
 
@@ -73,12 +74,12 @@ def test_rrpn_defaults_to_the_paper():
     assert [weight.requires_grad for weight in model.backbone.parameters()] == [False] * 14 + [True] * 12
 
 
-@pytest.mark.parametrize("backbone", [None, "resnet50"])
+@pytest.mark.parametrize("backbone", [None, "resnet18"])
 def test_as_rpn_has_the_slides_pyramid_and_losses(backbone):
     model = models.ASRPN(backbone, pretrained=False)
-    assert (model.config.backbone, model.backbone.strides) == (backbone or "resnet18", [8, 16, 32])
+    assert (model.config.backbone, model.backbone.strides) == (backbone or "resnet50", [8, 16, 32])
     assert set(model([torch.rand(3, 96, 96)], [{"boxes": BOXES}])) == {
-        *("location", "angle", "shape", "fit", "proposals", "head")
+        *("location", "angle", "shape", "proposals", "head")
     }
 
 
@@ -117,8 +118,8 @@ def test_bytes_and_floats_are_the_same_image():
 def test_candidates_in_an_ignored_region_are_not_background():
     candidates = torch.tensor([[60, 40, 70, 14, 0.3], [200, 200, 20, 10, 0], [300, 300, 20, 10, 0]])
     truth = Truth(candidates[:1], torch.tensor([[200, 200, 100, 30, 0.0], [60, 40, 90, 30, 0.3]]))
-    sample = draw_sample(candidates, *rotated_ops.match_anchors(candidates, truth.boxes), truth, 8)
-    assert (sample.indices.tolist(), sample.labels.tolist()) == ([0, 2], [1, 0])
+    drawn, labels, _ = draw_sample(candidates, *rotated_ops.match_anchors(candidates, truth.boxes), truth, CODER, 8)
+    assert (drawn.tolist(), labels.tolist()) == ([0, 2], [1, 0])
 
 
 @pytest.mark.parametrize(

@@ -164,19 +164,26 @@ def test_raising_steps_extends_a_finished_run(command, monkeypatch):
     before = Checkpoint.read(command[-1]).weights["head.layers.0.weight"].clone()
     cli(*command, "--steps", "10")
     after = models.load(command[-1], unfinished=False)
-    assert [own[0] for own in rates] == pytest.approx([0.25e-3, 0.5e-3, 0.75e-3, 1e-3, 0.5e-3] * 2)
+    assert [own[0] for own in rates] == pytest.approx([1e-3, 0.9045e-3, 0.6545e-3, 0.3455e-3, 0.0955e-3] * 2, rel=1e-3)
     assert 0 < (after.head.layers[0].weight - before).abs().max() < 5e-3
     with pytest.raises(SystemExit, match="steps: expected more than the 10"):
         cli(*command, "--steps", "7")
 
 
-@pytest.mark.parametrize("spread", [0.02, 0.25])
-def test_a_pretrained_backbone_learns_in_proportion_to_its_weights(spread):
-    model = models.ASRPN(pretrained=False, **SMALL_DETECTOR)
-    for weight in model.backbone.body.parameters():
-        torch.nn.init.normal_(weight, std=spread)
-    rates = {group["initial_lr"] for group in Run(model, models.Recipe(), {}, None, False).optimizer.param_groups}
-    assert sorted(rates) == pytest.approx(sorted([1e-3, 6e-3 * spread]), rel=0.05)
+def test_a_pretrained_backbone_warms_up_to_a_fifth_of_the_rate():
+    run = Run(models.ASRPN(pretrained=False, **SMALL_DETECTOR), models.Recipe(), {}, None, False)
+    assert sorted(set(run.schedule.get_last_lr())) == pytest.approx([0.2e-3 / 150, 1e-3 / 150])
+
+
+def test_the_command_defaults_to_the_measured_recipe(command, monkeypatch):
+    calls = []
+    monkeypatch.setattr(models, "train", lambda *arguments, **_: calls.append(arguments))
+    cli(*command[:4], *command[-2:])
+    ((detector, _, _, options, recipe),) = calls
+    config = detector.configure(**options)
+    assert (detector, config.backbone, config.scales, config.image_size) == (models.ASRPN, "resnet18", (4, 6), 640)
+    assert (config.score_threshold, config.nms_threshold) == (0.8, 0.4)
+    assert (recipe.steps, recipe.batch_size, recipe.crop_size, recipe.scale_jitter) == (5000, 4, 448, (0.5, 1.4))
 
 
 def test_a_checkpoint_remembers_its_label_format(examples, tmp_path):

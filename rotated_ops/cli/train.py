@@ -19,6 +19,8 @@ from torch import distributed
 from .. import io
 
 _NAMED_SETTINGS = ("backbone", "pyramid", "pooling", "steps", "batch_size", "pretrained")
+# AS-RPN's score is known only with this one, so the command prefers it to the class's default.
+_MEASURED_BACKBONE = "resnet18"
 # Arguments of `models` whose flags have other names.
 _FLAGS = {"every": "--hold-out", "path": "--output", "learning_rate": "--set learning_rate"}
 
@@ -34,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--pyramid", action=argparse.BooleanOptionalAction, help="use a feature pyramid (default: for as-rpn)")
     add("--pooling", choices=("pool", "align"), help="(default: pool for rrpn, align for as-rpn)")
     add("--pretrained", action=argparse.BooleanOptionalAction, help="start from ImageNet weights (default: yes)")
-    add("--steps", type=int, help="the step to end at. Raise it to extend a finished run")
+    add("--steps", type=int, help="the step to end at (default: 5000). Raise it to extend a finished run")
     add("--batch-size", type=int, help="crops a step, over all processes")
     add("--set", action="append", default=[], type=_setting, metavar="NAME=JSON", help="a field of Config or Recipe")
     add("--hold-out", type=int, metavar="N", help="train without every Nth image, and score those at each checkpoint")
@@ -94,6 +96,8 @@ def _train(args: argparse.Namespace) -> None:
 
     settings = {name: getattr(args, name) for name in _NAMED_SETTINGS if getattr(args, name) is not None}
     settings |= dict(args.set)
+    if args.model == "as-rpn":
+        settings.setdefault("backbone", _MEASURED_BACKBONE)
     options, recipe = (
         {field.name: settings.pop(field.name) for field in fields(kind) if field.name in settings}
         for kind in (models.Config, models.Recipe)

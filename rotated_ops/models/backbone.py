@@ -23,10 +23,9 @@ class Backbone(nn.Module):
             raise ValueError(f"backbone: expected a timm model, such as vgg16 or resnet18, got {config.backbone!r}")
         stages = (-3, -2, -1) if config.pyramid else (-2,)
         try:
-            body: Any = timm.create_model(config.backbone, pretrained, features_only=True, out_indices=stages)
+            self.body = timm.create_model(config.backbone, pretrained, features_only=True, out_indices=stages)
         except RuntimeError as error:  # no such weights, or no feature maps
             raise ValueError(f"backbone: timm cannot make {config.backbone!r}: {error}") from error
-        self.body = body
         self.strides: list[int] = self.body.feature_info.reduction()
         if len({stage["reduction"] for stage in self.body.feature_info.info}) < 3:
             raise ValueError(f"backbone: expected one with maps of several strides, got {config.backbone!r}")

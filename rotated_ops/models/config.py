@@ -19,7 +19,7 @@ class Config:
     channels: int = 96
     """The number of channels in the pyramid and the proposal stage."""
     scales: tuple[float, ...] = (8, 16, 32)
-    """The anchors' sizes, in strides. On a pyramid RRPN takes (4, 6). AS-RPN assigns lines to levels by their mean."""
+    """The anchors' sizes, in strides. A pyramid's default is (4, 6). AS-RPN assigns lines to levels by their mean."""
     ratios: tuple[float, ...] = (2, 5, 8)
     """The aspect ratios of RRPN's anchors."""
     context: float = 1.4
@@ -34,11 +34,11 @@ class Config:
     """The number of bins across and along a line."""
     head_width: int = 512
     """The width of the head's two fully connected layers."""
-    image_size: int = 512
+    image_size: int = 640
     """The long side that :func:`detect` resizes an image to, and that training jitters around."""
-    score_threshold: float = 0.5
+    score_threshold: float = 0.8
     """A detection must score higher than this."""
-    nms_threshold: float = 0.2
+    nms_threshold: float = 0.4
     """The final NMS drops a box if it shares more than this part of the smaller one with a better box."""
     link: bool = False
     """Whether to join detections into lines with :func:`~rotated_ops.link_text`."""
@@ -58,17 +58,17 @@ class Config:
 class Recipe:
     """How a detector is trained. A run resumes only under the recipe that it began with, but for ``steps``."""
 
-    steps: int = 2200
+    steps: int = 5000
     """The step at which the run ends. Raise it to extend a finished run."""
-    batch_size: int = 3
+    batch_size: int = 4
     """The number of crops in a step, over all processes."""
     learning_rate: float = 1e-3
-    """AdamW's rate between a warm-up of 60 steps and a linear decay over the last 40% of the run."""
+    """AdamW's peak rate. It rises linearly over the first 3% of the run, and decays as a cosine."""
     pretrained: bool = True
-    """Whether to start from ImageNet weights. The backbone's layers up to stride 4 then stay as they are."""
-    crop_size: int = 384
+    """Whether to start from ImageNet weights. They learn at a fifth of the rate, and up to stride 4 not at all."""
+    crop_size: int = 448
     """The side of a crop, in pixels. Lines that are longer than a crop are learnt only in pieces."""
-    scale_jitter: tuple[float, ...] = (0.75, 1.5625)
+    scale_jitter: tuple[float, ...] = (0.5, 1.4)
     """The range of an image's long side, as multiples of the detector's ``image_size``."""
     tilt: float = 15.0
     """Most crops are turned by up to this many degrees either way."""

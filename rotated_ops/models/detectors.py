@@ -54,9 +54,15 @@ class Detector(nn.Module):
         if self.training and (targets is None or len(targets) != len(images)):
             raise ValueError("targets: expected one for each image in training mode. To detect, call eval() first")
         features = self.backbone(images)
-        if self.training and targets is not None:
-            return self._losses(features, sizes, [self._truth(target) for target in targets])
-        return self._detections(features, sizes)
+        truths = [self._truth(target) for target in targets] if self.training and targets is not None else None
+        scored, losses = self.anchors(features, truths)
+        count = TRAINING_PROPOSALS if self.training else self.config.proposals
+        proposals = [propose(own, size, self.config, count)[0] for own, size in zip(scored, sizes, strict=True)]
+        if truths is None:
+            return self._detections(features, proposals, sizes)
+        losses["proposals"] = proposal_loss(scored, truths, sizes, self.config)
+        losses["head"] = self.head.loss(features, proposals, truths)
+        return losses
 
     @torch.no_grad()
     def propose(self, images: Sequence[Tensor]) -> list[dict[str, Tensor]]:
@@ -75,26 +81,11 @@ class Detector(nn.Module):
         return Truth(with_context(target["boxes"]), with_context(target.get("ignore", torch.zeros(0, 5))))
 
     def _without_context(self, boxes: Tensor, size: Sequence[int]) -> Tensor:
-        tight: Tensor = clip(enlarge(boxes, 1 / self.config.context), size)
-        return tight
+        return clip(enlarge(boxes, 1 / self.config.context), size)
 
-    def _losses(self, features: list[Tensor], sizes: list[Sequence[int]], truths: list[Truth]) -> dict[str, Tensor]:
-        scored, losses = self.anchors(features, truths)
-        proposals = [
-            propose(own, size, self.config, TRAINING_PROPOSALS).boxes for own, size in zip(scored, sizes, strict=True)
-        ]
-        return {
-            **losses,
-            "proposals": proposal_loss(scored, truths, sizes, self.config),
-            "head": self.head.loss(features, proposals, truths),
-        }
-
-    def _detections(self, features: list[Tensor], sizes: list[Sequence[int]]) -> list[dict[str, Tensor]]:
-        scored, _ = self.anchors(features, None)
-        proposals = [
-            propose(own, size, self.config, self.config.proposals).boxes
-            for own, size in zip(scored, sizes, strict=True)
-        ]
+    def _detections(
+        self, features: list[Tensor], proposals: list[Tensor], sizes: list[Sequence[int]]
+    ) -> list[dict[str, Tensor]]:
         # The head looks twice, so that a score belongs to the refined box rather than to its proposal.
         boxes, scores = self.head.refine(features, proposals)
         floor = min(SECOND_LOOK_SCORE, self.config.score_threshold)
@@ -135,13 +126,12 @@ class RRPN(Detector):
 class ASRPN(Detector):
     """Zhu, Du and Xiong's detector with selected anchors. It takes the arguments of :class:`RRPN`.
 
-    The defaults are ``"resnet18"``, a pyramid and RRoIAlign. The slides' backbone is ``"resnet50"``.
+    The defaults are the slides': ``"resnet50"``, a pyramid and RRoIAlign. The measured backbone is ``"resnet18"``.
     """
 
     name = "as-rpn"
     proposal_stage = SelectedAnchors
-    # At a scale of 10 most lines fall to stride 8, where several cells lie across their centres.
-    defaults: ClassVar[dict[str, Any]] = {"backbone": "resnet18", "pyramid": True, "pooling": "align", "scales": (10,)}
+    defaults: ClassVar[dict[str, Any]] = {"backbone": "resnet50", "pyramid": True, "pooling": "align"}
 
 
 DETECTORS: dict[str, type[Detector]] = {detector.name: detector for detector in (RRPN, ASRPN)}

@@ -5,19 +5,19 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
 
-from .. import BoxCoder, box_iou, canonicalize, enlarge, match_anchors
+from .. import BoxCoder, canonicalize, match_anchors
+from ..losses import multitask_loss
 from ..nn import MultiScaleRRoIAlign, RRoIPool
 from .backbone import Backbone
 from .config import Config
 from .proposals import OUTPUTS
-from .targets import Truth, draw_sample, join, overlap_loss
+from .targets import Truth, draw_sample
 
 CODER = BoxCoder(weights=(10, 10, 5, 5, 15), along_anchor=True)
-# A box's score rises from 0 to 1 between these overlaps with its line, so that NMS keeps the box that fits best.
-MIN_IOU, FULL_SCORE_IOU = 0.35, 0.75
-SAMPLED_PROPOSALS, REFINED_PROPOSALS = 96, 24
+REGRESSION_WEIGHT = 0.5
+HIGH_IOU, LOW_IOU = 0.55, 0.5
+SAMPLED_PROPOSALS = 64
 # Shaken copies of the truth teach the head from the first step, when no proposal is any good yet.
 SHAKEN_COPIES, SHAKE = 6, (1.2, 1.0, 1.2, 0.8, 0.7)
 
@@ -25,7 +25,6 @@ SHAKEN_COPIES, SHAKE = 6, (1.2, 1.0, 1.2, 0.8, 0.7)
 class Head(nn.Module):
     def __init__(self, config: Config, backbone: Backbone) -> None:
         super().__init__()
-        self.context = config.context
         spatial_scales = [1 / stride for stride in backbone.strides]
         self.pool = (
             RRoIPool(config.pooled_size, spatial_scales[0])
@@ -53,23 +52,18 @@ class Head(nn.Module):
         return list(refined.split(counts)), list(outputs[:, :2].softmax(dim=1)[:, 1].split(counts))
 
     def loss(self, features: list[Tensor], proposals: Sequence[Tensor], truths: Sequence[Truth]) -> Tensor:
-        # The second look is at refined boxes, which hug whatever they found, text or not.
-        with torch.no_grad():
-            refined, _ = self.refine(features, [own[:REFINED_PROPOSALS] for own in proposals])
-        samples = []
-        for proposed, better, truth in zip(proposals, refined, truths, strict=True):
-            candidates = torch.cat([proposed, better, _shaken(truth.boxes)])
+        boxes, samples = [], []
+        for proposed, truth in zip(proposals, truths, strict=True):
+            candidates = torch.cat([proposed, truth.boxes, _shaken(truth.boxes)])
             # Any angle will do: a squarish box fits just as well a quarter turn on.
-            labelled = match_anchors(candidates, truth.boxes, high=MIN_IOU, low=MIN_IOU, max_angle=math.pi / 2)
-            samples.append(draw_sample(candidates, *labelled, truth, SAMPLED_PROPOSALS))
-        sample, (logits, deltas) = join(samples), self(features, [own.boxes for own in samples]).split([2, 5], dim=1)
-        overlap = box_iou(*(enlarge(own, 1 / self.context) for own in (sample.boxes, sample.matched)), aligned=True)
-        fit = ((overlap - MIN_IOU) / (FULL_SCORE_IOU - MIN_IOU)).clamp(0, 1)
-        errors = cross_entropy(logits.float(), torch.stack([1 - fit, fit], dim=1), reduction="sum")
-        return errors / max(1, len(fit)) + overlap_loss(deltas, sample, CODER)
+            labelled = match_anchors(candidates, truth.boxes, high=HIGH_IOU, low=LOW_IOU, max_angle=math.pi / 2)
+            drawn, *wanted = draw_sample(candidates, *labelled, truth, CODER, SAMPLED_PROPOSALS)
+            boxes.append(candidates[drawn])
+            samples.append(wanted)
+        outputs, (labels, deltas) = self(features, boxes), map(torch.cat, zip(*samples, strict=True))
+        return multitask_loss(outputs[:, :2], outputs[:, 2:], labels, deltas, balance=REGRESSION_WEIGHT)
 
 
 def _shaken(boxes: Tensor) -> Tensor:
     copies = boxes.repeat(SHAKEN_COPIES, 1)
-    shaken: Tensor = canonicalize(CODER.decode(torch.randn_like(copies) * copies.new_tensor(SHAKE), copies), "le90")
-    return shaken
+    return canonicalize(CODER.decode(torch.randn_like(copies) * copies.new_tensor(SHAKE), copies), "le90")

@@ -10,7 +10,7 @@ from torch import Tensor
 from .. import BoxCoder, canonicalize, inside_image, match_anchors, skew_nms
 from ..losses import multitask_loss
 from .config import Config
-from .targets import Truth, draw_sample, join, overlap_loss
+from .targets import Truth, draw_sample
 
 # Weights put the errors that matter on the straight part of smooth L1, where they still have a gradient.
 CODER = BoxCoder(weights=(5, 5, 3, 3, 6), along_anchor=True)
@@ -36,31 +36,25 @@ class ScoredAnchors(NamedTuple):
         return self.outputs[:, 1].detach().float() - self.outputs[:, 0].detach().float()
 
 
-class Proposals(NamedTuple):
-    boxes: Tensor
-    """Best first, with the long side as w."""
-    scores: Tensor
-
-
-def propose(scored: ScoredAnchors, image_size: Sequence[int], config: Config, count: int) -> Proposals:
+def propose(scored: ScoredAnchors, image_size: Sequence[int], config: Config, count: int) -> tuple[Tensor, Tensor]:
+    """The best `count` boxes, in order and with the long side as w, and their scores."""
     margins, best = scored.margins().topk(torch.sym_min(CANDIDATES_PER_PROPOSAL * count, scored.anchors.shape[0]))
     inside = inside_image(scored.anchors[best], image_size, config.border_padding)
     margins, best = margins[inside], best[inside]
     boxes = CODER.decode(scored.outputs.detach()[best, 2:], scored.anchors[best])
     kept = skew_nms(boxes, margins, low_iou=MERGE_IOU)[:count]
-    return Proposals(canonicalize(boxes[kept], "le90"), margins[kept].sigmoid())
+    return canonicalize(boxes[kept], "le90"), margins[kept].sigmoid()
 
 
 def proposal_loss(
     scored: Sequence[ScoredAnchors], truths: Sequence[Truth], image_sizes: Sequence[Sequence[int]], config: Config
 ) -> Tensor:
-    samples, rows = [], []
+    rows = []
     for image, truth, size in zip(scored, truths, image_sizes, strict=True):
         labels, matches = match_anchors(image.anchors, truth.boxes, high=HIGH_IOU, low=LOW_IOU)
         hard = image.margins().masked_fill(labels > 0, math.inf).topk(min(HARD_ANCHORS, len(labels))).indices
         hard = hard[inside_image(image.anchors[hard], size, config.border_padding)]
-        samples.append(draw_sample(image.anchors[hard], labels[hard], matches[hard], truth, SAMPLED_ANCHORS))
-        rows.append(image.outputs[hard[samples[-1].indices]])
-    sample, (logits, deltas) = join(samples), torch.cat(rows).split([2, 5], dim=1)
-    wanted = CODER.encode(sample.matched, sample.boxes)
-    return multitask_loss(logits, deltas, sample.labels, wanted) + overlap_loss(deltas, sample, CODER)
+        drawn, *wanted = draw_sample(image.anchors[hard], labels[hard], matches[hard], truth, CODER, SAMPLED_ANCHORS)
+        rows.append((image.outputs[hard[drawn]], *wanted))
+    outputs, labels, deltas = (torch.cat(column) for column in zip(*rows, strict=True))
+    return multitask_loss(outputs[:, :2], outputs[:, 2:], labels, deltas)

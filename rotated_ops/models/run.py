@@ -1,11 +1,11 @@
 """The state of a training run: everything that its checkpoint restores."""
 
+import math
 from collections import defaultdict
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -13,11 +13,9 @@ from .checkpoints import Checkpoint
 from .config import Recipe
 from .detectors import Detector
 
-# Adam's steps ignore a weight's size, and ImageNet weights for one architecture differ tenfold in it. So a pretrained
-# backbone's share of the learning rate is this multiple of its weights' standard deviation.
-PRETRAINED_RATE = 6.0
+PRETRAINED_RATE = 0.2
 WEIGHT_DECAY = 0.05
-WARM_UP_STEPS, DECAY_SHARE = 60, 0.4
+WARM_UP_SHARE = 0.03
 MAX_GRADIENT_NORM = 5.0
 
 
@@ -25,31 +23,19 @@ class Run:
     def __init__(
         self, model: Detector, recipe: Recipe, identity: dict[str, Any], earlier: Checkpoint | None, half: bool
     ) -> None:
-        self.model, self.steps = model, recipe.steps
-        self.state: dict[str, Any] = {"step": 0, "seconds": 0.0, "start": 0, "backbone_rate": 1.0}
-        if earlier:
-            model.load_state_dict(earlier.weights)
+        self.model, self.identity, self.steps = model, identity, recipe.steps
+        self.step = self.start = 0
         if recipe.pretrained:
             model.backbone.freeze_first_layers()
-            filters = torch.cat([w.detach().flatten() for w in model.backbone.body.parameters() if w.ndim > 1])
-            self.state["backbone_rate"] = PRETRAINED_RATE * filters.std().item()
-        self.state |= (earlier.run if earlier else {}) | {"identity": identity}
-        groups = _parameter_groups(model, recipe.learning_rate, self.state["backbone_rate"])
-        self.optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
+        self.optimizer = torch.optim.AdamW(_parameter_groups(model, recipe), betas=(0.9, 0.99), fused=True)
         self.scaler = torch.amp.GradScaler(model.backbone.mean.device.type, enabled=half)
         if earlier:
-            self._restore_optimizer(earlier)
+            self._restore(earlier)
+        self.schedule = torch.optim.lr_scheduler.LambdaLR(self.optimizer, lambda _: self._share_of_peak_rate())
 
-        first, start = self.step, self.state["start"]
-        decay = self.steps - DECAY_SHARE * (self.steps - start)
-        corners = [start - 1, min(start - 1 + WARM_UP_STEPS, decay), decay, self.steps]
-        self.schedule = torch.optim.lr_scheduler.LambdaLR(
-            self.optimizer, lambda taken: float(np.interp(first + taken, corners, [0, 1, 1, 0]))
-        )
-
-    @property
-    def step(self) -> int:
-        return int(self.state["step"])
+    def _share_of_peak_rate(self) -> float:
+        taken, length = self.step - self.start, max(1, self.steps - self.start)
+        return min(1, (taken + 1) / (WARM_UP_SHARE * length)) * (1 + math.cos(math.pi * taken / length)) / 2
 
     def descend(self, loss: Tensor) -> None:
         self.optimizer.zero_grad()
@@ -58,8 +44,8 @@ class Run:
         torch.nn.utils.clip_grad_norm_(self.model.parameters(), MAX_GRADIENT_NORM)
         self.scaler.step(self.optimizer)
         self.scaler.update()
+        self.step += 1
         self.schedule.step()
-        self.state["step"] += 1
 
     def save(self, path: Path) -> None:
         weights = self.model.state_dict()
@@ -67,28 +53,29 @@ class Run:
             raise ValueError(f"learning_rate: training diverged by step {self.step}, so lower it. {path} is as it was")
         state = self.optimizer.state_dict()["state"] if self.step < self.steps else {}
         moments = {f"{index}/{name}": tensor for index, own in state.items() for name, tensor in own.items()}
-        run = self.state | {"scale": self.scaler.state_dict()}
+        run = {"identity": self.identity, "step": self.step, "start": self.start, "scale": self.scaler.state_dict()}
         Checkpoint(self.model.name, asdict(self.model.config), weights, run, moments, self.model.format).write(path)
 
-    def _restore_optimizer(self, checkpoint: Checkpoint) -> None:
-        if not checkpoint.optimizer:  # a finished run keeps no moments, so its extension warms up again
-            self.state["start"] = self.step
+    def _restore(self, checkpoint: Checkpoint) -> None:
+        self.model.load_state_dict(checkpoint.weights)
+        self.step = checkpoint.run["step"]
+        # A finished run keeps no moments, so its extension warms up again.
+        self.start = checkpoint.run.get("start", 0) if checkpoint.optimizer else self.step
         weights = [weight for group in self.optimizer.param_groups for weight in group["params"]]
-        state: dict[int, dict[str, Tensor]] = defaultdict(dict)
         for key, tensor in checkpoint.optimizer.items():
             index, name = key.split("/")
+            weight = weights[int(index)]
             # The fused optimiser needs moments laid out as their weights are, and the file holds them contiguous.
-            laid_out = torch.empty_like(weights[int(index)]).copy_(tensor) if tensor.ndim else tensor.clone()
-            state[int(index)][name] = laid_out
-        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": state})
+            empty = torch.empty_like(weight if tensor.ndim else tensor, device=weight.device)
+            self.optimizer.state[weight][name] = empty.copy_(tensor)
         if checkpoint.run["scale"]:
             self.scaler.load_state_dict(checkpoint.run["scale"])
 
 
-def _parameter_groups(model: Detector, rate: float, backbone_share: float) -> list[dict[str, Any]]:
+def _parameter_groups(model: Detector, recipe: Recipe) -> list[dict[str, Any]]:
     groups = defaultdict(list)
     for name, weight in model.named_parameters():
-        share = backbone_share if name.startswith("backbone.body.") else 1
+        share = PRETRAINED_RATE if recipe.pretrained and name.startswith("backbone.body.") else 1
         if weight.requires_grad:
-            groups[share * rate, WEIGHT_DECAY if weight.ndim > 1 else 0].append(weight)
+            groups[share * recipe.learning_rate, WEIGHT_DECAY if weight.ndim > 1 else 0].append(weight)
     return [{"params": own, "lr": lr, "weight_decay": decay} for (lr, decay), own in groups.items()]

@@ -9,18 +9,18 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from .. import AnchorMaps, select_anchors, selection_targets
-from ..losses import probiou_loss, selection_loss
+from ..losses import selection_loss
 from ..nn import MultiScaleRRoIAlign
 from .backbone import Backbone
 from .config import Config
 from .proposals import OUTPUTS, ScoredAnchors
-from .targets import OVERLAP_WEIGHT, Truth
+from .targets import Truth
 
-# Of location, angle and shape.
-LOSS_WEIGHTS = (1.0, 2.0, 0.5)
+# Of location, angle and shape. The slides' (1, 1, 0.1) leave an error of 5° almost free, and it ruins a long line.
+LOSS_WEIGHTS = (1.0, 4.0, 1.0)
 CENTRE, IGNORED_RING = 0.3, 0.6
 LOCATION_PRIOR, LOCATION_THRESHOLD = 0.01, 0.05
-TRAINING_ANCHORS_PER_LEVEL, ANCHORS_PER_LEVEL = 96, 300
+TRAINING_ANCHORS_PER_LEVEL, ANCHORS_PER_LEVEL = 48, 300
 ANCHOR_BINS = (3, 7)
 
 
@@ -82,13 +82,4 @@ class SelectedAnchors(nn.Module):
         for target, ignored in zip(targets, targets_of([truth.ignore for truth in truths]), strict=True):
             target.location.masked_fill_((target.location == 0) & (ignored.location != 0), -1)
         _, *parts = selection_loss(levels, targets)
-        losses = {name: k * part for name, k, part in zip(AnchorMaps._fields, LOSS_WEIGHTS, parts, strict=True)}
-        # 1 - cos Δ leaves an error of 5° almost free, and it ruins a long line. So the anchors must also overlap.
-        chosen, wanted = (
-            [
-                select_anchors(t.location, m.angle, m.shape, k).boxes
-                for t, m, k in zip(targets, maps, self.strides, strict=True)
-            ]
-            for maps in (levels, targets)
-        )
-        return losses | {"fit": OVERLAP_WEIGHT * probiou_loss(torch.cat(chosen), torch.cat(wanted), "mean")}
+        return {name: weight * part for name, weight, part in zip(AnchorMaps._fields, LOSS_WEIGHTS, parts, strict=True)}

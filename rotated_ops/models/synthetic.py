@@ -4,7 +4,6 @@ import math
 import string
 
 import numpy as np
-import torch
 from PIL import Image, ImageDraw, ImageFont
 from torchvision.transforms.v2.functional import pil_to_tensor
 
@@ -28,12 +27,13 @@ SMALL_DETECTOR = {
     "pooled_size": (4, 8),
     "head_width": 128,
     "proposals": 50,
+    "score_threshold": 0.7,
     "image_size": _SIZE,
 }
 
 
 def small_recipe(steps: int) -> Recipe:
-    return Recipe(steps, 4, learning_rate=4e-3, pretrained=False, crop_size=128, scale_jitter=(0.85, 1.15))
+    return Recipe(steps, learning_rate=4e-3, pretrained=False, crop_size=128, scale_jitter=(0.85, 1.15))
 
 
 def render_examples(count: int, size: int = _SIZE, seed: int = 0) -> list[Example]:
@@ -67,8 +67,7 @@ def _render(name: str, size: int, random: np.random.Generator) -> Example:
             box[0, :2] = corner + np.array(turned.size) / 2
             image.paste(shade(not light), (int(corner[0]), int(corner[1])), turned)
             boxes = np.concatenate([boxes, box])
-    pixels: torch.Tensor = pil_to_tensor(image)
-    return Example.in_memory(name, pixels, io.Labels.from_boxes(boxes))
+    return Example.in_memory(name, pil_to_tensor(image), io.Labels.from_boxes(boxes))
 
 
 def _word(random: np.random.Generator) -> Image.Image:

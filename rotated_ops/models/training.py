@@ -4,7 +4,6 @@ import hashlib
 import signal
 import tempfile
 import threading
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -133,7 +132,7 @@ def train(
     loader = DataLoader(
         crops, batch_sampler=batches, num_workers=workers, collate_fn=list, pin_memory=pin, worker_init_fn=_stay_on
     )
-    started, recent = time.monotonic() - run.state["seconds"], []
+    recent = []
     progress = tqdm(loader, initial=run.step, total=recipe.steps, unit="step", mininterval=1, disable=rank > 0)
     with _deferred_ctrl_c() as pressed, progress:
         for batch in progress:
@@ -151,7 +150,6 @@ def train(
                 distributed.all_reduce(stop)
             due = run.step % save_every == 0 or run.step == recipe.steps
             if rank == 0 and (stop or due):
-                run.state["seconds"] = time.monotonic() - started
                 run.save(path)
                 if stop:
                     progress.write(f"Saved step {run.step} in {path}. Train again to go on")
