@@ -52,7 +52,8 @@ class Backbone(nn.Module):
     def _batch(self, images: Sequence[Tensor]) -> Tensor:
         """Normalised, and padded to whole cells so that the levels line up."""
         cell = self.strides[-1]
-        height, width = (-(-max(image.shape[axis] for image in images) // cell) * cell for axis in (1, 2))
+        # No negative is divided, because ONNX rounds such a quotient towards zero.
+        height, width = ((max(image.shape[axis] for image in images) + cell - 1) // cell * cell for axis in (1, 2))
         batch = self.mean.new_zeros(len(images), height, width, 3).permute(0, 3, 1, 2)
         for slot, image in zip(batch, images, strict=True):
             pixels = to_dtype(image.to(batch.device), batch.dtype, scale=True)
