@@ -236,3 +236,13 @@ def test_without_the_extra_only_exporting_fails():
     code = "import sys; sys.modules.update(onnx=None, onnxscript=None); import rotated_ops.onnx as o; o.export(None)"
     error = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
     assert "[onnx]" in error.splitlines()[-1]
+
+
+def test_a_reference_detector_pads_an_image_of_any_size():
+    pytest.importorskip("timm")
+    backbone = ro.models.RRPN("resnet18", pretrained=False).backbone
+
+    def batch(image):
+        return (backbone._batch([image]),)
+
+    check(load(export(Call(batch), torch.rand(3, 64, 96), axes=[(1, 2)])), batch, torch.rand(3, 250, 131))
