@@ -6,10 +6,11 @@ from functools import partial
 
 import torch
 from torch import Tensor
+from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 from torch.nn.functional import pad
 
 from .._core.angles import QUARTER_TURN
-from .._core.checks import geometry_dtype
+from .._core.checks import MAX_COUNT, geometry_dtype
 from .._core.exportable import stable_argsort
 from ..functional._detections import check_detections, check_threshold
 from ..functional.nms import nms_padded_op
@@ -33,6 +34,9 @@ def nms(
     inclusive: bool,
 ) -> Tensor:
     check_detections(boxes, scores, labels)
+    if isinstance(count := scores.shape[0], torch.SymInt) and free_unbacked_symbols(count):
+        # After a filter, torch's own bound is 2**63. Multiples of that would not fit into the graph's checks.
+        torch._check(count <= MAX_COUNT)
     if not max_angle >= 0 or (inclusive and not 0 < threshold <= 1):
         raise ValueError(f"expected low_iou in (0, 1] and max_angle of at least 0, got {threshold} and {max_angle}")
 
@@ -168,9 +172,11 @@ def _pairs(near: Tensor, fixed: bool) -> tuple[Tensor, Tensor]:
         countdown = torch.arange(_BLOCK, 0, -1, device=near.device).float()
         marks, places = (near * countdown[:, None]).flatten(1).topk(width)
         rows = _BLOCK - marks.long()
-        return rows, places % width
+        return rows, (places - rows * width).where(marks > 0, 0)
     places = pad(near.flatten(), (0, 1), value=True).nonzero()[: 16 * width].T
     rows = places.div(width, rounding_mode="trunc")
+    # The exported division goes through float32, and can land one off.
+    rows = rows + (places >= (rows + 1) * width).long() - (places < rows * width).long()
     return rows, places - rows * width
 
 
