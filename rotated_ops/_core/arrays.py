@@ -105,8 +105,11 @@ def to_box_pairs(**two: Any) -> tuple[Tensor, Tensor, bool]:
 
 
 def own_copy(boxes: Tensor) -> Tensor:
-    """To change a few columns of a copy is several times faster than to take the fields apart and stack them.
-
-    Change them by assignment: torch's tracing ONNX exporter silently drops other writes to a view.
-    """
+    """To change a few columns of a copy is several times faster than to take the fields apart and stack them."""
     return boxes.clone(memory_format=torch.contiguous_format)
+
+
+def write_back(boxes: Tensor, field: int, changed: Tensor) -> None:
+    """For a column that was changed in place. torch's tracing ONNX exporter drops such writes to a view."""
+    if torch.jit.is_tracing():
+        boxes[..., field] = changed

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from .._core.angles import QUARTER_TURN, angle_of, cos_sin, length_of, turn_into
-from .._core.arrays import Array, ArrayLike, Data, like_inputs, own_copy, to_boxes
+from .._core.arrays import Array, ArrayLike, Data, like_inputs, own_copy, to_boxes, write_back
 from .._core.checks import (
     check_option,
     check_shape,
@@ -97,7 +97,7 @@ def convert(boxes: ArrayLike[Array], src: Convention, dst: Convention) -> Array:
     tensor = own_copy(tensor)
     if dst == "rrpn" and abs(_ANGLE_UNITS[src]) == _DEGREE:
         tensor[..., 4] = tensor[..., 4].fmod(360)  # exact, unlike taking whole turns off in radians
-    tensor[..., 4] *= _ANGLE_UNITS[src] / _ANGLE_UNITS[dst]
+    write_back(tensor, 4, tensor.select(-1, 4).mul_(_ANGLE_UNITS[src] / _ANGLE_UNITS[dst]))
     if "rrpn" in (src, dst):
         x, y, w, h, angle = tensor.unbind(-1)
         if src == "rrpn":

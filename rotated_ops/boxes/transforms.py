@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from .._core.angles import cos_sin
-from .._core.arrays import Array, ArrayLike, like_inputs, own_copy, to_boxes, to_tensors
+from .._core.arrays import Array, ArrayLike, like_inputs, own_copy, to_boxes, to_tensors, write_back
 from .._core.checks import (
     broadcast_batch,
     check_option,
@@ -51,9 +51,8 @@ def enlarge(boxes: ArrayLike[Array], factor: float = 1.0, *, margin: float | Arr
         growth = 2 * margins.to(tensor.dtype)
     larger = own_copy(tensor)
     for field in (2, 3):
-        larger[..., field] *= factor
-        if isinstance(growth, Tensor) or growth:
-            larger[..., field] += growth
+        side = larger.select(-1, field).mul_(factor)
+        write_back(larger, field, side.add_(growth) if isinstance(growth, Tensor) or growth else side)
     return like_inputs(larger, any_tensor)
 
 
@@ -101,8 +100,8 @@ def flip(boxes: ArrayLike[Array], image_size: Sequence[float], axis: Axis) -> Ar
     height, width = size_pair("image_size", image_size)
     tensor, any_tensor = to_boxes(boxes)
     mirrored, (field, size) = own_copy(tensor), (0, width) if axis == "horizontal" else (1, height)
-    mirrored[..., field] = mirrored[..., field].neg_().add_(size)
-    mirrored[..., 4] *= -1
+    write_back(mirrored, field, mirrored.select(-1, field).neg_().add_(size))
+    write_back(mirrored, 4, mirrored.select(-1, 4).neg_())
     return like_inputs(mirrored, any_tensor)
 
 
