@@ -26,12 +26,8 @@ HEADLINES = [
 ]
 # The tables that most readers look for, in that order. The others follow.
 FIRST_TABLES = ["real", "ultralytics", "tiles", "dbnet", "nms", "iou", "quads", "align", "align_forward", "pool"]
-# A row that has only one of these beside it shows a regression, but helps nobody to choose.
-YARDSTICKS = ("Copy", "Zeros", "Function", "Forward")
-
-
-def helps_to_choose(record: Record) -> bool:
-    return bool(record["peers"] or targets(record)) or (record["baseline"] or {}).get("name") not in YARDSTICKS
+# These time whole jobs, for which no peer has one call. Elsewhere, a row without a peer helps nobody to choose.
+WHOLE_JOBS = ("ultralytics", "tiles", "dbnet", "evaluate", "exports", "lidar", "text")
 
 
 def fill(page: str, name: str, text: str) -> None:
@@ -81,10 +77,10 @@ def main() -> None:
     draw_chart(headlines, ROOT / "docs/figures/speedups.svg")
     fill("docs/benchmarks.md", "machine", "\n\n".join({f"{table['machine']}.": 0 for table in tables.values()}))
 
-    everything = [tables[key] for key in dict.fromkeys([*FIRST_TABLES, *tables]) if key in tables]
+    everything = {key: tables[key] for key in [*FIRST_TABLES, *tables] if key in tables}
     missed = [
         {"Table": table["title"].partition(" (")[0], **comparison(record["name"], record), "Target": target}
-        for table in everything
+        for table in everything.values()
         for record in table["records"]
         for target, met in targets(record).items()
         if not met
@@ -92,8 +88,8 @@ def main() -> None:
     fill("docs/benchmarks.md", "misses", markdown(missed) if missed else "None.")
     sections = [
         f"## {table['title']}\n\n{markdown(rows)}"
-        for table in everything
-        if (rows := [cells(record) for record in table["records"] if helps_to_choose(record)])
+        for key, table in everything.items()
+        if (rows := [cells(record) for record in table["records"] if record["peers"] or key in WHOLE_JOBS])
     ]
     fill("docs/timings.md", "tables", "\n\n".join(sections))
     fill("docs/algorithms.md", "accuracy", markdown(load("accuracy")))
